@@ -1,0 +1,104 @@
+"""The records that declare a workload or a fault case."""
+
+from __future__ import annotations
+
+import importlib
+from dataclasses import dataclass, field
+from typing import Any, Callable, Dict, Mapping, NamedTuple, Sequence
+
+Arrays = Dict[str, Any]
+Dims = Mapping[str, int]
+
+
+class Unsupported(Exception):
+    """The build lacks the API. Never raise it for an API that is present and fails."""
+
+
+class Expect(NamedTuple):
+    """A reference value that needs more than the default comparison."""
+
+    value: Any
+    slack: Any = 0.0  # absolute error per element that the maths itself leaves open
+    may_refuse: bool = False  # the model is a user's mistake, so an exception is right too
+    dtype: str = "float32"
+
+
+# What an implementation returns in place of a tensor that Paddle refused to compute.
+REFUSED = "refused"
+
+
+class Model:
+    """One implementation of a workload, built and holding its inputs."""
+
+    path = "ops"  # which kernel or operator does the work
+    declared: Mapping[str, Sequence[int]] = {}  # shapes promised before running; -1 is open
+
+    def step(self) -> None:
+        """Do the timed work once."""
+        raise NotImplementedError
+
+    def results(self) -> Arrays:
+        """Return what the last step computed, under the reference's names."""
+        raise NotImplementedError
+
+    def rewind(self) -> None:
+        """Undo what steps have changed. Only a model that updates parameters needs this."""
+
+
+Builder = Callable[[Arrays, bool], Model]
+
+
+class Work(NamedTuple):
+    """How much one step does, for throughput."""
+
+    items: int
+    unit: str
+    flops: int = 0
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    summary: str
+    sizes: Mapping[str, Dims]
+    inputs: Callable[[Dims, str, Any], Arrays]  # (dims, variant, RandomState)
+    reference: Callable[[Arrays, bool], Arrays]  # (inputs, train), in float64
+    implementations: Mapping[str, Builder]
+    variants: Sequence[str] = ("",)
+    footprint: Callable[[Dims], int] | None = None  # bytes for the reference and a worker
+    work: Callable[[Arrays, bool], Work] | None = None
+    floor: Builder | None = None  # the unavoidable work alone, in NumPy
+    forward_only: Mapping[str, Builder] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A known way to be wrong. Each callable takes `control`: true drops the one bad ingredient."""
+
+    name: str
+    guards: str
+    symptom: str
+    remedy: str
+    control: str
+    expected: Callable[[bool], Arrays]
+    implementations: Mapping[str, Callable[[bool], Arrays]]
+    reports: Sequence[str] = ()
+    varies: bool = False  # the outcome can differ between processes
+    undefined: bool = False  # it reads stray memory, so any crash or exception is this one fault
+
+
+def upstream(*numbers: int) -> tuple[str, ...]:
+    return tuple(f"https://github.com/PaddlePaddle/Paddle/issues/{n}" for n in numbers)
+
+
+def modules(package: str, *names: str) -> dict[str, Builder]:
+    """Name the `build` of each module in `package`, without importing its framework yet."""
+
+    def deferred(name: str) -> Builder:
+        def build(inputs: Arrays, train: bool) -> Model:
+            model: Model = importlib.import_module(f"{package}.{name}").build(inputs, train)
+            return model
+
+        return build
+
+    return {name: deferred(name) for name in names}

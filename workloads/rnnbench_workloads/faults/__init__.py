@@ -1,0 +1,1 @@
+"""The fault catalogue: one module for each case."""

@@ -1,0 +1,62 @@
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from rnnbench_workloads import paddle_api
+from rnnbench_workloads.declare import Arrays, Fault, upstream
+from rnnbench_workloads.runners.graph import Graph
+
+STEPS, WIDTH, HIDDEN = 128, 768, 64
+
+
+def expected(control: bool) -> Arrays:
+    return {"declared width": np.array(HIDDEN if control else 2 * HIDDEN)}
+
+
+def in_fluid(control: bool) -> Arrays:
+    fluid = paddle_api.fluid()
+    with Graph({}, legacy=True).building():
+        x = fluid.data("x", [STEPS, -1, WIDTH])
+        h0, c0 = (fluid.data(name, [1 if control else 2, -1, HIDDEN]) for name in ("h0", "c0"))
+        out, _, _ = fluid.layers.lstm(x, h0, c0, STEPS, HIDDEN, 1, is_bidirec=not control)
+    return {"declared width": np.array(out.shape[-1])}
+
+
+def width_of(nn: Any, x: Any, control: bool) -> Arrays:
+    lstm = nn.LSTM(
+        WIDTH, HIDDEN, direction="forward" if control else "bidirectional", time_major=True
+    )
+    return {"declared width": np.array(lstm(x)[0].shape[-1])}
+
+
+def declared_by(nn: Any, control: bool) -> Arrays:
+    with Graph({}).building():
+        return width_of(nn, paddle_api.modern().static.data("x", [STEPS, -1, WIDTH]), control)
+
+
+def in_static(control: bool) -> Arrays:
+    return declared_by(paddle_api.modern().nn, control)
+
+
+def in_eager(control: bool) -> Arrays:
+    paddle = paddle_api.modern()
+    return width_of(paddle.nn, paddle.zeros([STEPS, 1, WIDTH]), control)
+
+
+def in_fixed(control: bool) -> Arrays:
+    return declared_by(paddle_api.kernels(), control)
+
+
+FAULT = Fault(
+    name="bilstm_output_width",
+    guards="A bidirectional LSTM declares an output twice as wide as its hidden state.",
+    symptom="The declared width is that of one direction or of the input, so the next layer is "
+    "built with the wrong size.",
+    remedy="Reshape the output to its true width before the next layer, or move to 2.0 or later.",
+    control="one direction",
+    reports=upstream(26916, 23283),
+    expected=expected,
+    implementations={"fluid": in_fluid, "static": in_static, "eager": in_eager, "fixed": in_fixed},
+)

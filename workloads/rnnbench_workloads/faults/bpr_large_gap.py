@@ -1,0 +1,50 @@
+from __future__ import annotations
+
+import numpy as np
+
+from rnnbench_workloads import paddle_api
+from rnnbench_workloads.declare import Arrays, Fault
+from rnnbench_workloads.reference.arrays import finite_differences
+from rnnbench_workloads.reference.ranking import bpr_loss
+from rnnbench_workloads.runners.eager import leaves
+from rnnbench_workloads.runners.graph import Graph
+from rnnbench_workloads.runners.once import differentiate
+
+
+def scored(control: bool) -> Arrays:
+    gap = 2 if control else 100
+    return {
+        "scores": np.array([[0, gap, 1], [1, gap, 0]], np.float32),
+        "label": np.array([[0], [1]], np.int64),
+        "d_loss": np.array([[0.7], [1.3]], np.float32),
+    }
+
+
+def expected(control: bool) -> Arrays:
+    return finite_differences(
+        lambda v: {"loss": bpr_loss(v["scores"], v["label"])}, scored(control), ["scores"]
+    )
+
+
+def in_fluid(control: bool) -> Arrays:
+    layers, graph = paddle_api.fluid().layers, Graph(scored(control), legacy=True)
+    with graph.building():
+        graph.differentiate(loss=layers.bpr_loss(graph.parameter("scores"), graph.data("label")))
+    return graph.run()
+
+
+def in_fixed(control: bool) -> Arrays:
+    nn, inputs = paddle_api.kernels(), scored(control)
+    v, label = leaves(inputs, "scores"), paddle_api.modern().to_tensor(inputs["label"])
+    return differentiate({"loss": nn.bpr_loss(v["scores"], label)}, v, inputs)
+
+
+FAULT = Fault(
+    name="bpr_large_gap",
+    guards="bpr_loss keeps growing with the gap between scores.",
+    symptom="At a gap of 100 the exponential overflows, and the loss saturates.",
+    remedy="Write the loss with softplus, or use rnnbench_kernels.nn.bpr_loss.",
+    control="a gap of 2",
+    expected=expected,
+    implementations={"fluid": in_fluid, "fixed": in_fixed},
+)

@@ -1,0 +1,35 @@
+from __future__ import annotations
+
+from typing import Any
+
+from rnnbench_workloads import paddle_api
+from rnnbench_workloads.declare import Arrays, Fault
+from rnnbench_workloads.faults.one_cell import cell_answer, run_converted, run_fixed_loop, tanh_cell
+
+
+def in_to_static(control: bool) -> Arrays:
+    paddle = paddle_api.modern()
+
+    def model(x: Any, h0: Any, w: Any, u: Any, steps: Any) -> Any:
+        h, outs = paddle.zeros([3, 2]), []
+        for t in range(steps):
+            h = tanh_cell(paddle, x[t], h, w, u)
+            outs.append(h)
+        return paddle.stack(outs)
+
+    return run_converted(model, "all", unrolled=control)
+
+
+FAULT = Fault(
+    name="collected_outputs",
+    guards="Outputs that a converted loop appends to a list pass their gradients back.",
+    symptom="The outputs are right, and the gradients are lost without a word.",
+    remedy="Pad to a fixed length so that the loop unrolls, as rnnbench_kernels.nn.dynamic_rnn "
+    "does.",
+    control="a length known when the graph is built",
+    expected=lambda control: cell_answer("all", from_zeros=True),
+    implementations={
+        "to_static": in_to_static,
+        "fixed": lambda control: run_fixed_loop("all", from_zeros=True, unrolled=control),
+    },
+)

@@ -1,0 +1,34 @@
+from __future__ import annotations
+
+from typing import Any
+
+from rnnbench_workloads import paddle_api
+from rnnbench_workloads.declare import Arrays, Fault
+from rnnbench_workloads.faults.one_cell import cell_answer, run_converted, run_fixed_loop, tanh_cell
+
+
+def in_to_static(control: bool) -> Arrays:
+    paddle = paddle_api.modern()
+
+    def model(x: Any, h0: Any, w: Any, u: Any, steps: Any) -> Any:
+        h = h0 * 1
+        for t in range(steps):
+            h = tanh_cell(paddle, x[t], h, w, u)
+        return h
+
+    return run_converted(model, "last", unrolled=control)
+
+
+FAULT = Fault(
+    name="converted_loop_backward",
+    guards="A loop that to_static turns into a while operator can be trained.",
+    symptom="The backward pass raises, because the values that the loop saved for it are gone.",
+    remedy="Pad to a fixed length so that the loop unrolls, as rnnbench_kernels.nn.dynamic_rnn "
+    "does.",
+    control="a length known when the graph is built",
+    expected=lambda control: cell_answer("last", from_zeros=False),
+    implementations={
+        "to_static": in_to_static,
+        "fixed": lambda control: run_fixed_loop("last", from_zeros=False, unrolled=control),
+    },
+)

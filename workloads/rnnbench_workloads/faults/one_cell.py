@@ -1,0 +1,60 @@
+"""A tanh cell over a short sequence, for the cases about loops in graphs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from rnnbench_workloads import paddle_api
+from rnnbench_workloads.declare import Arrays
+from rnnbench_workloads.reference.arrays import finite_differences, random_inputs
+from rnnbench_workloads.runners.eager import leaves
+from rnnbench_workloads.runners.once import differentiate
+
+STEPS = 4
+CELL = {
+    **random_inputs(
+        0.6, x=(STEPS, 3, 2), h0=(3, 2), w=(2, 2), u=(2, 2), d_last=(3, 2), d_all=(STEPS, 3, 2)
+    ),
+    "steps": np.array(STEPS, np.int64),
+}
+
+
+def tanh_cell(ops: Any, x_t: Any, h: Any, w: Any, u: Any) -> Any:
+    return ops.tanh(ops.matmul(x_t, w) + ops.matmul(h, u))
+
+
+def cell_answer(output: str, from_zeros: bool) -> Arrays:
+    """`output` is `last` or `all`."""
+
+    def model(v: Arrays) -> Arrays:
+        states = [0 * v["h0"] if from_zeros else v["h0"]]
+        for x_t in v["x"]:
+            states.append(tanh_cell(np, x_t, states[-1], v["w"], v["u"]))
+        return {output: states[-1] if output == "last" else np.stack(states[1:])}
+
+    return finite_differences(model, CELL, ["w", "u"])
+
+
+def run_converted(function: Any, output: str, unrolled: bool) -> Arrays:
+    """Train `function(x, h0, w, u, steps)` under to_static; a tensor `steps` makes a real loop."""
+    paddle, v = paddle_api.modern(), leaves(CELL, "h0", "w", "u")
+    steps = STEPS if unrolled else paddle.to_tensor(CELL["steps"])
+    result = paddle_api.to_static(function)(paddle.to_tensor(CELL["x"]), *v.values(), steps)
+    return differentiate({output: result}, v, CELL)
+
+
+def run_fixed_loop(output: str, from_zeros: bool, unrolled: bool) -> Arrays:
+    paddle, nn = paddle_api.modern(), paddle_api.kernels()
+
+    def model(x: Any, h0: Any, w: Any, u: Any, steps: Any) -> Any:
+        def step(x_t: Any, h: Any) -> tuple[Any, Any]:
+            h = tanh_cell(paddle, x_t, h, w, u)
+            return h, h
+
+        first = paddle.zeros([3, 2]) if from_zeros else h0
+        every, last = nn.dynamic_rnn(step, x, first, paddle.full([3], steps, "int64"), True)
+        return last if output == "last" else every
+
+    return run_converted(model, output, unrolled)

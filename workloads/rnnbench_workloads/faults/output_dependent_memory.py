@@ -1,0 +1,105 @@
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from rnnbench_workloads import paddle_api
+from rnnbench_workloads.declare import Arrays, Fault, upstream
+from rnnbench_workloads.reference.arrays import finite_differences, random_inputs
+from rnnbench_workloads.runners.eager import leaves
+from rnnbench_workloads.runners.graph import Graph
+from rnnbench_workloads.runners.once import differentiate
+
+BATCH, STEPS, WIDTH = 3, 5, 10
+# `x` and `out` hold one sequence after another, as a LoD tensor does.
+INPUTS = random_inputs(
+    0.3,
+    x=(BATCH * STEPS, WIDTH),
+    memory=(BATCH, WIDTH),
+    w=(WIDTH, WIDTH),
+    u=(WIDTH, WIDTH),
+    d_out=(BATCH * STEPS, WIDTH),
+)
+
+
+def cell(matmul: Any, x: Any, memory: Any, v: Arrays, control: bool) -> tuple[Any, Any]:
+    out = matmul(x, v["w"]) + matmul(memory, v["u"])
+    return out, out if control else memory * out
+
+
+def loop(library: Any, v: Arrays, control: bool) -> Arrays:
+    x, memory, outs = library.reshape(v["x"], [BATCH, STEPS, WIDTH]), v["memory"], []
+    for t in range(STEPS):
+        out, memory = cell(library.matmul, x[:, t], memory, v, control)
+        outs.append(out)
+    return {"out": library.reshape(library.stack(outs, 1), [-1, WIDTH])}
+
+
+def expected(control: bool) -> Arrays:
+    return finite_differences(lambda v: loop(np, v, control), INPUTS, ["w", "u"])
+
+
+def in_fluid(control: bool) -> Arrays:
+    layers, graph = paddle_api.fluid().layers, Graph(INPUTS, legacy=True)
+    with graph.building():
+        x = graph.leaf("x", free=0, lengths=[STEPS] * BATCH)
+        first, weights = graph.leaf("memory", free=0), {k: graph.parameter(k) for k in "wu"}
+        rnn = layers.DynamicRNN()
+        with rnn.block():
+            x_t, memory = rnn.step_input(x), rnn.memory(init=first, need_reorder=True)
+            out, next_memory = cell(layers.mul, x_t, memory, weights, control)
+            rnn.update_memory(memory, next_memory)
+            rnn.output(out)
+        graph.differentiate(out=rnn())
+    return graph.run()
+
+
+def in_static(control: bool) -> Arrays:
+    paddle, graph, arrays = paddle_api.modern(), Graph(INPUTS), paddle_api.tensor_arrays()
+    with graph.building():
+        x = paddle.reshape(graph.leaf("x"), [BATCH, STEPS, WIDTH])
+        weights = {name: graph.parameter(name) for name in "wu"}
+        memories = arrays.array_write(graph.leaf("memory"), paddle.zeros([1], "int64"))
+        outs = arrays.create_array("float32")
+
+        def step(t: Any) -> list[Any]:
+            x_t = paddle.gather(paddle.transpose(x, [1, 0, 2]), t)[0]
+            out, memory = cell(paddle.matmul, x_t, arrays.array_read(memories, t), weights, control)
+            arrays.array_write(out, t, outs)
+            arrays.array_write(memory, t + 1, memories)
+            return [t + 1]
+
+        paddle.static.nn.while_loop(lambda t: t < STEPS, step, [paddle.zeros([1], "int64")])
+        out = paddle.transpose(arrays.stack(outs), [1, 0, 2])
+        graph.differentiate(out=paddle.reshape(out, [-1, WIDTH]))
+    return graph.run()
+
+
+def in_eager(control: bool) -> Arrays:
+    v = leaves(INPUTS, "x", "memory", "w", "u")
+    return differentiate(loop(paddle_api.modern(), v, control), v, INPUTS)
+
+
+def in_fixed(control: bool) -> Arrays:
+    paddle, nn, v = (
+        paddle_api.modern(),
+        paddle_api.kernels(),
+        leaves(INPUTS, "x", "memory", "w", "u"),
+    )
+    x = v["x"].reshape([BATCH, STEPS, WIDTH])
+    out, _ = nn.dynamic_rnn(lambda x_t, m: cell(paddle.matmul, x_t, m, v, control), x, v["memory"])
+    return differentiate({"out": out.reshape([-1, WIDTH])}, v, INPUTS)
+
+
+FAULT = Fault(
+    name="output_dependent_memory",
+    guards="A loop whose next memory is computed from the emitted output has right gradients.",
+    symptom="The loss is right, and the weights' gradients lack the path through the memory. "
+    "The oldest builds raise in the backward pass instead.",
+    remedy="Also emit the new memory with rnn.output, or move to rnnbench_kernels.nn.dynamic_rnn.",
+    control="the output itself as the next memory",
+    reports=upstream(21891),
+    expected=expected,
+    implementations={"fluid": in_fluid, "static": in_static, "eager": in_eager, "fixed": in_fixed},
+)

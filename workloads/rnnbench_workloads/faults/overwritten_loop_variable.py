@@ -1,0 +1,49 @@
+from __future__ import annotations
+
+import numpy as np
+
+from rnnbench_workloads import paddle_api
+from rnnbench_workloads.declare import Arrays, Fault
+from rnnbench_workloads.reference.arrays import finite_differences, random_inputs
+from rnnbench_workloads.runners.graph import Graph
+
+INPUTS = random_inputs(1, x=(1, 2), y=(1, 2), d_out=(1, 2))
+
+
+def expected(control: bool) -> Arrays:
+    return finite_differences(lambda v: {"out": np.tanh(v["x"])}, INPUTS, ["x"])
+
+
+def in_static(control: bool) -> Arrays:
+    paddle, graph = paddle_api.modern(), Graph(INPUTS)
+    with graph.building():
+        x = graph.leaf("x")
+        _, y = paddle.static.nn.while_loop(
+            lambda t, y: t < (1 if control else 3),
+            lambda t, y: [t + 1, paddle.tanh(x)],
+            [paddle.zeros([1], "int64"), graph.leaf("y") * 1],
+        )
+        graph.differentiate(out=y)
+    return graph.run()
+
+
+def in_fixed(control: bool) -> Arrays:
+    paddle, nn, graph = paddle_api.modern(), paddle_api.kernels(), Graph(INPUTS)
+    with graph.building():
+        x, passes = graph.leaf("x"), paddle.zeros([1, 1 if control else 3, 1])
+        _, y = nn.dynamic_rnn(lambda t, y: (t, paddle.tanh(x)), passes, graph.leaf("y"))
+        graph.differentiate(out=y)
+    return graph.run()
+
+
+FAULT = Fault(
+    name="overwritten_loop_variable",
+    guards="A while_loop variable that each pass overwrites gets the gradient of the last pass "
+    "only.",
+    symptom="Every pass adds its gradient, so the result is too large by the number of passes.",
+    remedy="Compute the value after the loop, or move to 3.0 or later.",
+    control="a single pass",
+    reports=("https://github.com/PaddlePaddle/Paddle/pull/60328",),
+    expected=expected,
+    implementations={"static": in_static, "fixed": in_fixed},
+)

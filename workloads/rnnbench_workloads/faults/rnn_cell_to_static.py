@@ -1,0 +1,48 @@
+from __future__ import annotations
+
+from typing import Any
+
+from rnnbench_workloads import paddle_api
+from rnnbench_workloads.declare import Arrays, Fault
+from rnnbench_workloads.faults.one_cell import CELL, cell_answer
+from rnnbench_workloads.runners.once import differentiate
+
+
+def train_cell(wrap: Any, control: bool) -> Arrays:
+    paddle = paddle_api.modern()
+    cell = paddle.nn.SimpleRNNCell(2, 2)
+    weights = {"w": cell.weight_ih, "u": cell.weight_hh}
+    for name, bias in zip(weights, (cell.bias_ih, cell.bias_hh)):
+        weights[name].set_value(CELL[name].T.copy())
+        bias.set_value(paddle.zeros([2]))
+    layer = wrap(cell) if control else paddle_api.to_static(wrap(cell))
+    every, _ = layer(paddle.to_tensor(CELL["x"]), paddle.to_tensor(CELL["h0"], stop_gradient=False))
+    found = differentiate({"all": every}, weights, CELL)
+    return {k: v.T if k != "all" and v is not None else v for k, v in found.items()}
+
+
+def in_to_static(control: bool) -> Arrays:
+    return train_cell(lambda cell: paddle_api.modern().nn.RNN(cell, time_major=True), control)
+
+
+def in_fixed(control: bool) -> Arrays:
+    nn = paddle_api.kernels()
+
+    def wrap(cell: Any) -> Any:
+        def run(x: Any, h0: Any) -> Any:
+            return nn.dynamic_rnn(cell, x, h0, time_major=True)
+
+        return run
+
+    return train_cell(wrap, control)
+
+
+FAULT = Fault(
+    name="rnn_cell_to_static",
+    guards="nn.RNN(cell) can be trained under to_static(full_graph=True).",
+    symptom="Conversion or the backward pass raises an internal error.",
+    remedy="Run that layer eagerly, or call the cell through rnnbench_kernels.nn.dynamic_rnn.",
+    control="no conversion",
+    expected=lambda control: cell_answer("all", from_zeros=False),
+    implementations={"to_static": in_to_static, "fixed": in_fixed},
+)

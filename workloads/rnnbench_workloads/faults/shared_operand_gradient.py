@@ -1,0 +1,56 @@
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from rnnbench_workloads import paddle_api
+from rnnbench_workloads.declare import Arrays, Fault, upstream
+from rnnbench_workloads.reference.arrays import finite_differences
+from rnnbench_workloads.runners.eager import leaves
+from rnnbench_workloads.runners.graph import Graph
+from rnnbench_workloads.runners.once import differentiate
+
+COLUMN = np.array([[1], [2]], np.float32)
+INPUTS = {"f": COLUMN, "twin": COLUMN.copy(), "d_out": np.ones((2, 2), np.float32)}
+
+
+def product(ops: Any, v: Arrays, control: bool) -> Any:
+    return ops.matmul(v["f"], ops.transpose(v["twin" if control else "f"], [1, 0]))
+
+
+def expected(control: bool) -> Arrays:
+    return finite_differences(lambda v: {"out": product(np, v, control)}, INPUTS, ["f"])
+
+
+def in_graph(ops: Any, graph: Graph, control: bool) -> Arrays:
+    with graph.building():
+        v = {"f": graph.parameter("f"), "twin": graph.api.create_parameter([2, 1], "float32")}
+        graph.parameters["twin"] = v["twin"]
+        graph.differentiate(out=product(ops, v, control))
+    return graph.run()
+
+
+def in_fluid(control: bool) -> Arrays:
+    return in_graph(paddle_api.fluid().layers, Graph(INPUTS, legacy=True), control)
+
+
+def in_static(control: bool) -> Arrays:
+    return in_graph(paddle_api.modern(), Graph(INPUTS), control)
+
+
+def in_eager(control: bool) -> Arrays:
+    v = leaves(INPUTS, "f", "twin")
+    return differentiate({"out": product(paddle_api.modern(), v, control)}, v, INPUTS)
+
+
+FAULT = Fault(
+    name="shared_operand_gradient",
+    guards="A tensor that is both operands of a product gets the sum of both gradients.",
+    symptom="One use's gradient overwrites the other's.",
+    remedy="Move to any release from 1.6 on.",
+    control="a second tensor with the same values",
+    reports=upstream(11977),
+    expected=expected,
+    implementations={"fluid": in_fluid, "static": in_static, "eager": in_eager},
+)

@@ -1,0 +1,57 @@
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from rnnbench_workloads import paddle_api
+from rnnbench_workloads.declare import Arrays, Fault
+from rnnbench_workloads.runners.graph import Graph
+
+INPUTS = {"a": np.ones(1, np.float32), "b": np.full(1, 2, np.float32)}
+
+
+def advance(a: Any, b: Any, control: bool) -> tuple[Any, Any]:
+    total = a + b
+    return total, b + a if control else total
+
+
+def expected(control: bool) -> Arrays:
+    a, b = advance(*advance(INPUTS["a"], INPUTS["b"], control), control)
+    return {"a + 10b": a + 10 * b}
+
+
+def in_static(control: bool) -> Arrays:
+    paddle, graph = paddle_api.modern(), Graph(INPUTS, train=False)
+    with graph.building():
+        _, a, b = paddle.static.nn.while_loop(
+            lambda t, a, b: t < 2,
+            lambda t, a, b: [t + 1, *advance(a, b, control)],
+            [paddle.zeros([1], "int64"), graph.data("a"), graph.data("b")],
+        )
+        graph.fetch(**{"a + 10b": a + 10 * b})
+    return graph.run()
+
+
+def in_fixed(control: bool) -> Arrays:
+    paddle, nn, graph = paddle_api.modern(), paddle_api.kernels(), Graph(INPUTS, train=False)
+    with graph.building():
+        _, (a, b) = nn.dynamic_rnn(
+            lambda x, memory: (x, advance(memory[0], memory[1], control)),
+            paddle.zeros([1, 2, 1]),
+            (graph.data("a"), graph.data("b")),
+        )
+        graph.fetch(**{"a + 10b": a + 10 * b})
+    return graph.run()
+
+
+FAULT = Fault(
+    name="while_aliased_state",
+    guards="A while_loop body may return one tensor as two of its variables.",
+    symptom="In most processes, but not all, one variable is updated in place under the other.",
+    remedy="Return paddle.assign(tensor) for the second variable.",
+    control="the sum computed twice",
+    expected=expected,
+    implementations={"static": in_static, "fixed": in_fixed},
+    varies=True,
+)

@@ -1,0 +1,191 @@
+"""Every difference between Paddle's releases, found by feature.
+
+Paddle is imported inside the functions, because the harness reads modules that import this one.
+"""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import inspect
+import os
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from rnnbench_workloads.declare import Unsupported
+
+
+def on_gpu() -> bool:
+    return os.environ.get("RNNBENCH_DEVICE") == "gpu"
+
+
+def find(name: str) -> Any:
+    """Return `paddle.NAME`, or None where this build has no such thing."""
+    found: Any = importlib.import_module("paddle")
+    if name.startswith("fluid") and importlib.util.find_spec("paddle.fluid"):
+        importlib.import_module("paddle.fluid")
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    return found
+
+
+def require(name: str) -> Any:
+    found = find(name)
+    if found is None:
+        raise Unsupported(f"this build has no paddle.{name}")
+    return found
+
+
+def core() -> Any:
+    return find("base.core") or find("fluid.core")
+
+
+def modern() -> Any:
+    """Return `paddle`, if it has the API of 2.0."""
+    for name in ("to_tensor", "static.data", "nn.LSTM"):
+        require(name)
+    return importlib.import_module("paddle")
+
+
+def fluid() -> Any:
+    """Return `paddle.fluid`, if it still has its layers."""
+    require("fluid.layers.DynamicRNN")
+    return find("fluid")
+
+
+def kernels() -> Any:
+    """Return `rnnbench_kernels.nn`, if this build is new enough for it."""
+    require("base")  # came with 2.6
+    return importlib.import_module("rnnbench_kernels.nn")
+
+
+def graph_api(legacy: bool) -> SimpleNamespace:
+    """Switch to static mode and gather the few functions that every graph needs."""
+    if find("enable_static"):
+        find("enable_static")()
+    native = core()
+    if legacy:
+        module = fluid()
+        maths = module.layers
+        total, multiply = maths.reduce_sum, maths.elementwise_mul
+    else:
+        module, maths = modern().static, modern()
+        total, multiply = maths.sum, maths.multiply
+    return SimpleNamespace(
+        module=module,
+        total=total,
+        multiply=multiply,
+        create_parameter=find("create_parameter") or maths.create_parameter,
+        place=native.CUDAPlace(0) if on_gpu() else native.CPUPlace(),
+        Scope=native.Scope,
+        Tensor=getattr(native, "DenseTensor", None) or native.LoDTensor,
+    )
+
+
+def operator_names(program: Any) -> set[str]:
+    """Name the top-level operators of an old-style or a PIR program."""
+    ops = program.global_block().ops
+    return {op.name().split(".")[-1] if hasattr(op, "name") else op.type for op in ops}
+
+
+def to_static(function: Any, input_spec: Any = None) -> Any:
+    """Convert the whole of `function`. Without `full_graph`, parts may quietly stay eager."""
+    require("base")  # `full_graph` came with it, in 2.6
+    return modern().jit.to_static(function, input_spec=input_spec, full_graph=True)
+
+
+def drop_gradient(tensor: Any) -> None:
+    try:
+        tensor.clear_gradient(False)  # frees it, where the default would fill it with zeros
+    except TypeError:
+        tensor.clear_gradient()
+
+
+def gradient(tensor: Any) -> Any:
+    """Return an eager tensor's gradient as an array, or None if it got none."""
+    grad = tensor.grad
+    if grad is None or isinstance(grad, np.ndarray):
+        return grad
+    return grad.numpy()
+
+
+def has_sparse_gradient(tensor: Any) -> bool:
+    grad = tensor._grad_ivar()
+    if hasattr(grad, "is_selected_rows"):
+        return bool(grad.is_selected_rows())
+    return grad is not None and "SELECTED_ROWS" in str(grad.type)
+
+
+def backward(outputs: list[Any], cotangents: list[Any]) -> None:
+    # Before 2.6 (no `base`), `autograd.backward` is absent or fails on two outputs of one op.
+    if find("base"):
+        find("autograd.backward")(outputs, cotangents)
+    else:
+        modern().add_n([(y * dy).sum() for y, dy in zip(outputs, cotangents)]).backward()
+
+
+def synchronize() -> None:
+    native = core()
+    if hasattr(native, "_device_synchronize"):
+        native._device_synchronize(0)
+    elif hasattr(native, "_cuda_synchronize"):
+        native._cuda_synchronize(native.CUDAPlace(0))
+    # Older builds run graphs only, and their executor waits for the device when it fetches.
+
+
+def gradients(api: SimpleNamespace, loss: Any, variables: list[Any]) -> list[Any]:
+    """Add the backward pass as training does; None for a variable that it does not reach."""
+    if not hasattr(loss, "block") or not hasattr(loss.block, "has_var"):
+        return list(api.module.gradients([loss], variables))
+    (find("static.append_backward") or api.module.backward.append_backward)(loss)
+    names = [variable.name + "@GRAD" for variable in variables]
+    return [loss.block.var(name) if loss.block.has_var(name) else None for name in names]
+
+
+def converted_operator(converted: Any, arguments: list[Any], name: str) -> str:
+    """Prove that `to_static` made a graph with the operator `name` in it."""
+    program = converted.get_concrete_program(*arguments)[0].main_program
+    if name not in operator_names(program):
+        raise RuntimeError(f"to_static left no {name} operator in the graph: it did not convert")
+    return f"{name} op"
+
+
+def tensor_arrays() -> SimpleNamespace:
+    module = find("tensor") if find("tensor.array_write") else fluid().layers
+    join = find("tensor.manipulation.tensor_array_to_tensor") or require(
+        "fluid.layers.tensor_array_to_tensor"
+    )
+    return SimpleNamespace(
+        create_array=module.create_array,
+        array_read=module.array_read,
+        array_write=module.array_write,
+        stack=lambda array: join(array, axis=0, use_stack=True)[0],
+    )
+
+
+def lstm_operator(lstm: Any) -> str:
+    if not getattr(lstm, "could_use_cudnn", False):
+        return "cell ops"
+    return "rnn op (cuDNN)" if on_gpu() else "rnn op"
+
+
+def soft_cross_entropy(probabilities: Any, label: Any) -> Any:
+    """Per row, without a softmax. 2.0 has that only in fluid."""
+    function = require("nn.functional.cross_entropy")
+    if "use_softmax" not in inspect.signature(function).parameters:
+        return fluid().layers.cross_entropy(probabilities, label, soft_label=True)
+    loss = function(probabilities, label, soft_label=True, reduction="none", use_softmax=False)
+    return modern().reshape(loss, [-1, 1])
+
+
+def first_moment(adam: Any, parameter: Any) -> Any:
+    """Return Adam's first moment, or None if the parameter never had a gradient."""
+    return adam._accumulators["moment1"].get(parameter.name)
+
+
+def keeps_gradients_sparse(program: Any) -> bool:
+    """PIR programs accept `sparse=True` and then compute a dense gradient."""
+    updates = [op for op in program.global_block().ops if hasattr(op, "operand_source")]
+    return all(op.operand_source(1).is_selected_row_type() for op in updates if "adam" in op.name())

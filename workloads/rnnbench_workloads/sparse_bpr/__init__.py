@@ -1,0 +1,63 @@
+"""Two sparse embedding tables, trained with BPR loss and lazy Adam."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from rnnbench_workloads.declare import Arrays, Dims, Work, Workload, modules
+from rnnbench_workloads.reference.arrays import normal
+from rnnbench_workloads.sparse_bpr.floor import RowTraffic
+from rnnbench_workloads.sparse_bpr.reference import reference
+
+_TILE = 1_000_003  # a prime, so that a table tiled from it repeats no row for a million rows
+_SCATTER = 2_654_435_761  # a prime too: spreads the popular ids over the table
+
+
+def _table(rng: Any, rows: int, width: int) -> Any:
+    return np.resize(normal(rng, width**-0.25, min(_TILE, rows * width)), (rows, width))
+
+
+def _zipf_ids(rng: Any, count: int, *shape: int) -> Any:
+    """Rank r is drawn with probability close to 1/r."""
+    ranks = np.exp(rng.uniform(0, np.log(count + 1), shape)).astype(np.int64) - 1
+    return ranks * _SCATTER % count
+
+
+def inputs(dims: Dims, variant: str, rng: Any) -> Arrays:
+    users, items, batch = dims["users"], dims["items"], dims["batch"]
+    # Items are numbered after the users, so the graph must subtract an offset.
+    return {
+        "users": _table(rng, users, dims["width"]),
+        "items": _table(rng, items, dims["width"]),
+        "user_ids": _zipf_ids(rng, users, batch, 1),
+        "positive_ids": users + _zipf_ids(rng, items, batch, 1),
+        "negative_ids": users + _zipf_ids(rng, items, batch, dims["negatives"]),
+        "d_loss": rng.uniform(0.5, 1.5, (batch, 1)).astype(np.float32),
+    }
+
+
+WORKLOAD = Workload(
+    name="sparse_bpr",
+    summary="sparse embeddings with BPR loss and Adam",
+    sizes={
+        "tiny": {"users": 12, "items": 30, "width": 5, "batch": 8, "negatives": 3},
+        "standard": {"users": 10**6, "items": 10**5, "width": 64, "batch": 4096, "negatives": 3},
+        "large": {
+            "users": 2 * 10**6,
+            "items": 10**6,
+            "width": 64,
+            "batch": 40960,
+            "negatives": 3,
+        },
+    },
+    inputs=inputs,
+    reference=reference,
+    implementations=modules(__name__, "fluid", "static", "eager", "to_static", "fixed", "torch"),
+    footprint=lambda d: (
+        d["width"] * (24 * (d["users"] + d["items"]) + 100 * d["batch"] * (2 + d["negatives"]))
+    ),
+    work=lambda inputs, train: Work(len(inputs["user_ids"]), "samples"),
+    floor=RowTraffic,
+)

@@ -1,0 +1,14 @@
+from __future__ import annotations
+
+import paddle
+
+from rnnbench_workloads import paddle_api
+from rnnbench_workloads.declare import Arrays, Model
+from rnnbench_workloads.sparse_bpr.eager import IDS, Training, recommender
+
+
+def build(inputs: Arrays, train: bool) -> Model:
+    net = paddle_api.to_static(recommender(inputs))
+    ids = [paddle.to_tensor(inputs[name]) for name in IDS]
+    paddle_api.converted_operator(net.forward, ids, "softplus")
+    return Training(net, inputs, train)
