@@ -43,8 +43,8 @@ def core() -> Any:
 
 
 def modern() -> Any:
-    """Return `paddle`, if it has the API of 2.0."""
-    for name in ("to_tensor", "static.data", "nn.LSTM"):
+    """Return `paddle`, if it has the API of 2.0. The alpha and the beta have only parts of it."""
+    for name in ("to_tensor", "static.nn.while_loop", "nn.LSTM"):
         require(name)
     return importlib.import_module("paddle")
 
@@ -57,7 +57,7 @@ def fluid() -> Any:
 
 def kernels() -> Any:
     """Return `rnnbench_kernels.nn`, if this build is new enough for it."""
-    require("base")  # came with 2.6
+    require("base.core")  # came with 2.6
     return importlib.import_module("rnnbench_kernels.nn")
 
 
@@ -92,7 +92,7 @@ def operator_names(program: Any) -> set[str]:
 
 def to_static(function: Any, input_spec: Any = None) -> Any:
     """Convert the whole of `function`. Without `full_graph`, parts may quietly stay eager."""
-    require("base")  # `full_graph` came with it, in 2.6
+    require("base.core")  # `full_graph` came with it, in 2.6
     return modern().jit.to_static(function, input_spec=input_spec, full_graph=True)
 
 
@@ -120,7 +120,7 @@ def has_sparse_gradient(tensor: Any) -> bool:
 
 def backward(outputs: list[Any], cotangents: list[Any]) -> None:
     # Before 2.6 (no `base`), `autograd.backward` is absent or fails on two outputs of one op.
-    if find("base"):
+    if find("base.core"):
         find("autograd.backward")(outputs, cotangents)
     else:
         modern().add_n([(y * dy).sum() for y, dy in zip(outputs, cotangents)]).backward()

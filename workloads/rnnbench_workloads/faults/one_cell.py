@@ -46,15 +46,18 @@ def run_converted(function: Any, output: str, unrolled: bool) -> Arrays:
 
 
 def run_fixed_loop(output: str, from_zeros: bool, unrolled: bool) -> Arrays:
-    paddle, nn = paddle_api.modern(), paddle_api.kernels()
+    paddle = paddle_api.modern()
 
-    def model(x: Any, h0: Any, w: Any, u: Any, steps: Any) -> Any:
-        def step(x_t: Any, h: Any) -> tuple[Any, Any]:
-            h = tanh_cell(paddle, x_t, h, w, u)
-            return h, h
+    class Loop(paddle.nn.Layer):  # type: ignore[name-defined,misc]
+        def forward(self, x: Any, h0: Any, w: Any, u: Any, steps: Any) -> Any:
+            def step(x_t: Any, h: Any) -> tuple[Any, Any]:
+                h = tanh_cell(paddle, x_t, h, w, u)
+                return h, h
 
-        first = paddle.zeros([3, 2]) if from_zeros else h0
-        every, last = nn.dynamic_rnn(step, x, first, paddle.full([3], steps, "int64"), True)
-        return last if output == "last" else every
+            first = paddle.zeros([3, 2]) if self.from_zeros else h0
+            return self.loop(step, x, first, paddle.full([3], steps, "int64"), True)[self.part]
 
+    model = Loop()  # with attributes, because 2.6's to_static loses a function's closure
+    model.loop, model.from_zeros = paddle_api.kernels().dynamic_rnn, from_zeros
+    model.part = ("all", "last").index(output)
     return run_converted(model, output, unrolled)

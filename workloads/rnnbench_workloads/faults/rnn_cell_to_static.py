@@ -26,15 +26,15 @@ def in_to_static(control: bool) -> Arrays:
 
 
 def in_fixed(control: bool) -> Arrays:
-    nn = paddle_api.kernels()
+    class Loop(paddle_api.modern().nn.Layer):  # type: ignore[misc]
+        def __init__(self, cell: Any) -> None:
+            super().__init__()
+            self.cell, self.loop = cell, paddle_api.kernels().dynamic_rnn
 
-    def wrap(cell: Any) -> Any:
-        def run(x: Any, h0: Any) -> Any:
-            return nn.dynamic_rnn(cell, x, h0, time_major=True)
+        def forward(self, x: Any, h0: Any) -> Any:
+            return self.loop(self.cell, x, h0, time_major=True)
 
-        return run
-
-    return train_cell(wrap, control)
+    return train_cell(Loop, control)
 
 
 FAULT = Fault(

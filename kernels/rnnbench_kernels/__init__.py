@@ -1,0 +1,1 @@
+"""Drop-in recurrent and sparse layers for Paddle: see `rnnbench_kernels.nn`."""

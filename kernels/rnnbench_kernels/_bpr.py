@@ -1,0 +1,81 @@
+"""Bayesian personalised ranking: the loss, and a whole training step."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import paddle
+
+from rnnbench_kernels._checks import column, integers, require_tensor, type_name
+from rnnbench_kernels._dynamic import choose
+from rnnbench_kernels._path import opaque, took, tuned_for
+from rnnbench_kernels._sparse import SparseAdam, SparseEmbedding
+
+
+@opaque
+def bpr_loss(input: Any, label: Any) -> Any:
+    """Per row, the mean of softplus(score - labelled score) over the other columns: (N, 1)."""
+    require_tensor("input", input, [-1, -1])
+    count, columns = input.shape
+    if columns < 2 or "float" not in type_name(input):
+        raise ValueError(
+            "input must hold floating-point scores in a known number of columns, from 2"
+        )
+    label = column("label", label, count, columns - 1)
+    own = label == paddle.arange(columns, dtype="int64")
+    gaps = choose(~own, input - choose(own, input).sum(1, keepdim=True))
+    # Written out, as Paddle's softplus cuts its tails off. Neither exponent is ever positive.
+    above = gaps > 0
+    softplus = choose(above, gaps) + paddle.log1p(paddle.exp(choose(above, -gaps, gaps)))
+    return choose(~own, softplus).sum(1, keepdim=True) / (columns - 1)
+
+
+@opaque
+def bpr_step(
+    users: SparseEmbedding,
+    items: SparseEmbedding,
+    user_ids: Any,
+    item_ids: Any,
+    optimizer: SparseAdam | None = None,
+    weights: Any = None,
+) -> tuple[Any, Any]:
+    """Score each user against `item_ids`, (N, C) with the positive first; return scores and loss.
+
+    With an optimiser, also take one step on `sum(weights * loss)`, by default the mean loss, and
+    clear the gradients. The results carry no gradient.
+    """
+    tables = (users, items)
+    if not all(isinstance(table, SparseEmbedding) for table in tables):
+        raise TypeError("users and items must be SparseEmbedding layers")
+    if optimizer is not None and not all(t in getattr(optimizer, "_tables", ()) for t in tables):
+        raise ValueError("optimizer must be a SparseAdam that was given both tables")
+    require_tensor("the item table", items.weight, [-1, users.weight.shape[1]], users.weight)
+    item_ids = integers("item_ids", item_ids, [-1, -1], 0, items.weight.shape[0] - 1)
+    count, columns = item_ids.shape
+    if count < 1 or columns < 2:
+        raise ValueError(f"item_ids is {count} by {columns}: it needs a row, and a negative in it")
+    user_ids = column("user_ids", user_ids, count, users.weight.shape[0] - 1)
+    if weights is None:
+        weights = paddle.full([count, 1], 1 / count, users.weight.dtype)
+    require_tensor("weights", weights, [count, 1], like=users.weight)
+
+    plain = users is not items and all(t.padding_row < 0 for t in tables)
+    if optimizer is not None:
+        plain = plain and not any(t.weight.stop_gradient for t in tables)
+        plain = plain and not any(map(optimizer._pending, optimizer._tables))
+    if plain and tuned_for(users.weight):
+        from rnnbench_kernels._tuned import rows as tuned
+
+        updates = [] if optimizer is None else [optimizer._advance(table) for table in tables]
+        return tuned.bpr_step(users.weight, items.weight, user_ids, item_ids, weights, updates)
+
+    if not plain:
+        took("ops (a shared, padded or frozen table, or earlier gradients)")
+    with paddle.set_grad_enabled(optimizer is not None):
+        scores = (users(user_ids) * items(item_ids)).sum(2)
+        loss = bpr_loss(scores, paddle.zeros([count, 1], "int64"))
+        if optimizer is not None:
+            (loss * weights.detach()).sum().backward()
+            optimizer.step()
+            optimizer.clear_grad()
+    return scores.detach(), loss.detach()

@@ -1,0 +1,70 @@
+"""Argument checks. The tuned kernels trust what has passed them."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import numpy as np
+import paddle
+
+
+def type_name(tensor: Any) -> str:
+    name = str(tensor.dtype).rpartition(".")[2].lower()
+    return {"fp16": "float16", "fp32": "float32", "fp64": "float64", "bf16": "bfloat16"}.get(
+        name, name
+    )
+
+
+def is_tensor(value: Any) -> bool:
+    return hasattr(value, "stop_gradient")
+
+
+def require_tensor(
+    name: str, value: Any, shape: Sequence[int] | None = None, like: Any = None
+) -> None:
+    """A size of -1 is open, on either side. `like` gives the dtype and the device."""
+    if not is_tensor(value):
+        raise TypeError(f"{name} must be a Paddle tensor, not {type(value).__name__}")
+    actual = list(value.shape)
+    if shape is not None and (
+        len(actual) != len(shape) or any(-1 not in (a, b) and a != b for a, b in zip(actual, shape))
+    ):
+        wanted = ", ".join("any" if size == -1 else str(size) for size in shape)
+        raise ValueError(f"{name} has shape {actual}, and must have shape [{wanted}]")
+    if like is None:
+        return
+    if value.dtype != like.dtype:
+        raise TypeError(f"{name} is {type_name(value)}: cast it to {type_name(like)}")
+    if paddle.in_dynamic_mode() and value.place.is_cpu_place() != like.place.is_cpu_place():
+        raise ValueError(f"{name} is on {value.place}: move it to {like.place}")
+
+
+def integers(name: str, value: Any, shape: Sequence[int] | None, low: int, high: int) -> Any:
+    """Return `value` as an int64 tensor. Its range can be checked only outside a graph."""
+    if isinstance(value, (list, tuple, np.ndarray)):
+        value = paddle.to_tensor(np.asarray(value))
+    require_tensor(name, value, shape)
+    if type_name(value) not in ("int32", "int64"):
+        raise TypeError(f"{name} is {type_name(value)}: cast it to int64")
+    if paddle.in_dynamic_mode() and 0 not in value.shape:
+        numbers = value.numpy()
+        for extreme in (int(numbers.min()), int(numbers.max())):
+            if not low <= extreme <= high:
+                raise ValueError(f"{name} holds {extreme}, and must lie from {low} to {high}")
+    return value if type_name(value) == "int64" else value.astype("int64")
+
+
+def column(name: str, value: Any, count: int, high: int) -> Any:
+    """`integers` from 0, given as (count,) or (count, 1) and returned as the latter."""
+    value = integers(name, value, None, 0, high)
+    require_tensor(name, value, [count] if len(value.shape) == 1 else [count, 1])
+    return value.reshape([-1, 1])
+
+
+def sequence_sizes(name: str, inputs: Any, time_major: bool) -> tuple[int, int]:
+    """Return the steps and the batch size."""
+    require_tensor(name, inputs)
+    if len(inputs.shape) < 2 or 0 in inputs.shape[:2]:
+        raise ValueError(f"{name} has shape {list(inputs.shape)}: it needs a sequence and a step")
+    first, second = inputs.shape[:2]
+    return (first, second) if time_major else (second, first)

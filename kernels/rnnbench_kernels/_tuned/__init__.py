@@ -1,0 +1,1 @@
+"""The CPU kernels, compiled by Numba. Imported only when they are about to run."""

@@ -1,0 +1,152 @@
+"""The element-wise part of one step of each cell, and its gradient.
+
+A step covers the first `count` sequences, whose tokens are the rows from `token` on. `gates` holds
+their input products from `column` on, and is overwritten with what the backward pass needs. The
+rows of `bias` are those of the input and of the recurrent product.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rnnbench_kernels._tuned.runtime import kernel
+from rnnbench_kernels._tuned.vectors import (
+    VECTOR_BYTES,
+    is_positive,
+    load,
+    relu,
+    sigmoid,
+    store,
+    tanh,
+)
+
+LSTM, GRU, TANH, RELU, PRODUCT = range(5)
+CELLS = {"lstm": LSTM, "gru": GRU, "tanh": TANH, "relu": RELU, "product": PRODUCT}
+
+
+@kernel
+def advance(
+    cell: int,
+    count: int,
+    token: int,
+    column: int,
+    gates: Any,
+    from_h: Any,
+    bias: Any,
+    h: Any,
+    c: Any,
+    kept: Any,
+    emit: Any,
+) -> None:
+    """Update `h` and `c` and fill `emit`. An LSTM's next h is its `emit`, perhaps projected."""
+    size, lanes = emit.shape[1], VECTOR_BYTES // emit.itemsize
+    for j in range(count):
+        row = token + j
+        for k in range(0, size, lanes):
+            n, at = size - k, column + k
+            first = load(gates, row, at, n) + load(from_h, j, k, n) + load(bias, 0, k, n)
+            if cell == LSTM:
+                k1, k2, k3 = k + size, k + 2 * size, k + 3 * size
+                i = sigmoid(first)
+                f = sigmoid(
+                    load(gates, row, column + k1, n) + load(from_h, j, k1, n) + load(bias, 0, k1, n)
+                )
+                g = tanh(
+                    load(gates, row, column + k2, n) + load(from_h, j, k2, n) + load(bias, 0, k2, n)
+                )
+                o = sigmoid(
+                    load(gates, row, column + k3, n) + load(from_h, j, k3, n) + load(bias, 0, k3, n)
+                )
+                old = load(c, j, k, n)
+                new = f * old + i * g
+                store(c, j, k, n, new)
+                store(emit, j, k, n, o * tanh(new))
+                if len(kept):
+                    store(kept, row, k, n, old)
+                    store(gates, row, at, n, i)
+                    store(gates, row, column + k1, n, f)
+                    store(gates, row, column + k2, n, g)
+                    store(gates, row, column + k3, n, o)
+                continue
+            old = load(h, j, k, n)
+            if cell == GRU:
+                k1, k2 = k + size, k + 2 * size
+                first = sigmoid(first)
+                z = sigmoid(
+                    load(gates, row, column + k1, n) + load(from_h, j, k1, n) + load(bias, 0, k1, n)
+                )
+                gated = load(from_h, j, k2, n) + load(bias, 1, k2, n)
+                fresh = tanh(
+                    load(gates, row, column + k2, n) + load(bias, 0, k2, n) + first * gated
+                )
+                out = z * old + (1.0 - z) * fresh
+                if len(kept):
+                    store(kept, row, k, n, gated)
+                    store(gates, row, column + k1, n, z)
+                    store(gates, row, column + k2, n, fresh)
+            else:
+                out = first = (
+                    tanh(first) if cell == TANH else relu(first) if cell == RELU else first
+                )
+            store(gates, row, at, n, first)
+            store(emit, j, k, n, out)
+            store(h, j, k, n, old * out if cell == PRODUCT else out)
+
+
+@kernel
+def retreat(
+    cell: int,
+    count: int,
+    token: int,
+    column: int,
+    gates: Any,
+    before: Any,
+    kept: Any,
+    d_emit: Any,
+    dh: Any,
+    dc: Any,
+    d_from_x: Any,
+    d_from_h: Any,
+    raw: Any,
+) -> None:
+    """Fill `d_from_x`, and for a GRU `d_from_h`. Leave in `dh` the part that skips the product.
+
+    For an LSTM `d_emit` includes `dh`, and a non-empty `raw` receives the unprojected h.
+    """
+    size, lanes = d_emit.shape[1], VECTOR_BYTES // d_emit.itemsize
+    for j in range(count):
+        row = token + j
+        for k in range(0, size, lanes):
+            n, at = size - k, column + k
+            first, d = load(gates, row, at, n), load(d_emit, j, k, n)
+            if cell == LSTM:
+                f, g = load(gates, row, at + size, n), load(gates, row, at + 2 * size, n)
+                o, old = load(gates, row, at + 3 * size, n), load(kept, row, k, n)
+                squashed = tanh(f * old + first * g)
+                d_c = load(dc, j, k, n) + d * o * (1.0 - squashed * squashed)
+                store(d_from_x, row, at, n, d_c * g * first * (1.0 - first))
+                store(d_from_x, row, at + size, n, d_c * old * f * (1.0 - f))
+                store(d_from_x, row, at + 2 * size, n, d_c * first * (1.0 - g * g))
+                store(d_from_x, row, at + 3 * size, n, d * squashed * o * (1.0 - o))
+                store(dc, j, k, n, d_c * f)
+                if len(raw):
+                    store(raw, row, k, n, o * squashed)
+            elif cell == GRU:
+                z, fresh = load(gates, row, at + size, n), load(gates, row, at + 2 * size, n)
+                d_fresh = d * (1.0 - z) * (1.0 - fresh * fresh)
+                d_r = d_fresh * load(kept, row, k, n) * first * (1.0 - first)
+                d_z = d * (load(before, row, k, n) - fresh) * z * (1.0 - z)
+                store(d_from_x, row, at, n, d_r)
+                store(d_from_h, row, at, n, d_r)
+                store(d_from_x, row, at + size, n, d_z)
+                store(d_from_h, row, at + size, n, d_z)
+                store(d_from_x, row, at + 2 * size, n, d_fresh)
+                store(d_from_h, row, at + 2 * size, n, d_fresh * first)
+                store(dh, j, k, n, d * z)
+            elif cell == PRODUCT:
+                d_memory = load(dh, j, k, n)
+                store(d_from_x, row, at, n, d + d_memory * load(before, row, k, n))
+                store(dh, j, k, n, d_memory * first)
+            else:
+                slope = 1.0 - first * first if cell == TANH else is_positive(first)
+                store(d_from_x, row, at, n, d * slope)

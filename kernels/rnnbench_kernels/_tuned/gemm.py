@@ -1,0 +1,178 @@
+"""Matrix products that read and write rows wherever they lie.
+
+A BLAS needs evenly spaced rows, so ragged batches would be copied in and out, and it packs the
+recurrent weights again at every step. Here the right-hand matrix is packed once, into panels a
+few vectors wide, and rows are found through lists of offsets.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core import cgutils
+
+from rnnbench_kernels._tuned.runtime import intrinsic, kernel, scratch
+from rnnbench_kernels._tuned.vectors import VECTOR_BYTES, Emitter, Vector, element, load, store
+
+# Six rows of this many vectors fill the registers: 24 of AVX-512's 32, or 12 of AVX2's 16.
+_VECTORS = 4 if VECTOR_BYTES == 64 else 2
+PANEL_BYTES = _VECTORS * VECTOR_BYTES
+# A block of rows and a panel, each this deep, stay in a level-2 cache together.
+_BLOCK_ROWS, _BLOCK_DEPTH, _OUTER_DEPTH = 96, 768, 256
+
+
+def _tile(height: int) -> Any:
+    """`c[rows, column : column + width] (+)= a[rows, k0:k1] @ panel[k0:k1]`, in registers."""
+
+    @intrinsic
+    def tile(typing: Any, a: Any, a_rows: Any, panel: Any, c: Any, c_rows: Any, sizes: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            first, a_step, k0, k1, column, width, add = cgutils.unpack_tuple(builder, args[5])
+            out, index = Emitter(builder, Vector(c.dtype)), first.type
+            starts = [index(n * out.vector.lanes) for n in range(_VECTORS)]
+
+            def rows(values: int, offsets: int) -> list[Any]:
+                found = []
+                for n in range(height):
+                    at = element(
+                        context, builder, a_rows, args[offsets], builder.add(first, index(n))
+                    )
+                    found.append(
+                        element(
+                            context, builder, signature.args[values], args[values], builder.load(at)
+                        )
+                    )
+                return found
+
+            a_starts = rows(0, 1)
+            sums = [
+                [cgutils.alloca_once(builder, out.vector.llvm) for _ in starts] for _ in a_starts
+            ]
+            for slot in (slot for row in sums for slot in row):
+                builder.store(out.constant(0), slot)
+            with cgutils.for_range(builder, k1, start=k0) as loop:
+                right = [
+                    out.load(element(context, builder, panel, args[2], loop.index, n))
+                    for n in starts
+                ]
+                for start, row in zip(a_starts, sums):
+                    left = out.spread(
+                        builder.load(builder.gep(start, [builder.mul(loop.index, a_step)]))
+                    )
+                    for vector, slot in zip(right, row):
+                        builder.store(out.call("fmuladd", left, vector, builder.load(slot)), slot)
+            for c_start, row in zip(rows(3, 4), sums):
+                for n, slot in zip(starts, row):
+                    at, wanted = (
+                        builder.gep(c_start, [builder.add(column, n)]),
+                        builder.sub(width, n),
+                    )
+                    with builder.if_then(builder.icmp_signed("!=", add, index(0))):
+                        builder.store(
+                            builder.fadd(builder.load(slot), out.load(at, out.first(wanted))), slot
+                        )
+                    out.store(builder.load(slot), at, out.first(wanted))
+
+        return types.none(a, a_rows, panel, c, c_rows, types.UniTuple(types.intp, 7)), emit
+
+    return tile
+
+
+_six, _four, _two, _one = map(_tile, (6, 4, 2, 1))
+
+
+@kernel
+def _strip(
+    a: Any, a_rows: Any, panel: Any, c: Any, c_rows: Any, begin: int, end: int, rest: Any
+) -> None:
+    while end - begin >= 6 and end - begin != 8:
+        _six(a, a_rows, panel, c, c_rows, (begin,) + rest)  # noqa: RUF005
+        begin += 6
+    while end - begin >= 4:
+        _four(a, a_rows, panel, c, c_rows, (begin,) + rest)  # noqa: RUF005
+        begin += 4
+    if end - begin >= 2:
+        _two(a, a_rows, panel, c, c_rows, (begin,) + rest)  # noqa: RUF005
+        begin += 2
+    if begin < end:
+        _one(a, a_rows, panel, c, c_rows, (begin,) + rest)  # noqa: RUF005
+
+
+@kernel
+def multiply(a: Any, a_rows: Any, panels: Any, c: Any, c_rows: Any, columns: int, add: int) -> None:
+    """`c[c_rows] (+)= a[a_rows] @ panels`. Both are flat, and the rows are offsets into them."""
+    _, depth, span = panels.shape
+    for begin in range(0, len(a_rows), _BLOCK_ROWS):
+        end = min(begin + _BLOCK_ROWS, len(a_rows))
+        for k0 in range(0, depth, _BLOCK_DEPTH):
+            k1 = min(k0 + _BLOCK_DEPTH, depth)
+            for n in range(len(panels)):
+                rest = (1, k0, k1, n * span, columns - n * span, add + k0)
+                _strip(a, a_rows, panels[n], c, c_rows, begin, end, rest)
+
+
+@kernel
+def _outer(a: Any, first: int, stride: int, b: Any, b_rows: Any, c: Any, panel: Any) -> None:
+    height, columns = c.shape
+    span, lanes = panel.shape[1], VECTOR_BYTES // c.itemsize
+    a_rows, c_rows = np.arange(height), np.arange(height) * columns
+    flat, source = c.reshape(-1), b.reshape(1, -1)
+    for begin in range(0, len(b_rows), _OUTER_DEPTH):
+        depth = min(_OUTER_DEPTH, len(b_rows) - begin)
+        for column in range(0, columns, span):
+            for k in range(depth):
+                for n in range(0, span, lanes):
+                    values = load(source, 0, b_rows[begin + k] + column + n, columns - column - n)
+                    store(panel, k, n, lanes, values)
+            rest = (stride, 0, depth, column, columns - column, begin)
+            _strip(a[first + begin * stride :], a_rows, panel, flat, c_rows, 0, height, rest)
+
+
+def outer(a: Any, first: int, b: Any, b_rows: Any, c: Any) -> None:
+    """`c = a[:, first : first + len(c)].T @ b[b_rows]`: a weight's gradient."""
+    if len(b_rows):
+        panel = scratch(c.dtype, _OUTER_DEPTH, PANEL_BYTES // c.itemsize)
+        _outer(a.reshape(-1), first, a.shape[1], b.reshape(-1), b_rows, c, panel)
+    else:
+        c[:] = 0
+
+
+@kernel
+def _place(matrix: Any, transposed: bool, panels: Any, row: int, column: int) -> None:
+    span = panels.shape[2]
+    height, width = matrix.shape
+    if transposed:
+        for k0 in range(0, width, 64):  # in blocks, so that the lines being filled stay cached
+            for j in range(height):
+                panel, lane = divmod(column + j, span)
+                for k in range(k0, min(k0 + 64, width)):
+                    panels[panel, np.uintp(row + k), lane] = matrix[j, np.uintp(k)]
+    else:
+        lanes = VECTOR_BYTES // matrix.itemsize
+        for n in range(len(panels)):
+            target = panels[n]
+            for k in range(height):
+                for j in range(0, span, lanes):
+                    store(
+                        target,
+                        row + k,
+                        j,
+                        lanes,
+                        load(matrix, k, n * span + j, width - n * span - j),
+                    )
+
+
+def pack(matrices: list[Any], transposed: bool) -> Any:
+    """Panels of the matrices stacked one above the other, or of that stack's transpose."""
+    height, width = matrices[0].shape
+    depth, columns = (
+        (width, height * len(matrices)) if transposed else (height * len(matrices), width)
+    )
+    span = PANEL_BYTES // matrices[0].itemsize
+    panels = scratch(matrices[0].dtype, -(-columns // span), depth, span)
+    panels[-1, :, columns % span or span :] = 0
+    for n, matrix in enumerate(matrices):
+        _place(matrix, transposed, panels, *((0, n * height) if transposed else (n * height, 0)))
+    return panels

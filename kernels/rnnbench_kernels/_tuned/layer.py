@@ -1,0 +1,150 @@
+"""A tuned layer as one node of Paddle's autograd."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import numpy as np
+import paddle
+
+from rnnbench_kernels._tuned.cells import CELLS
+from rnnbench_kernels._tuned.runtime import in_parallel, thread_count, view
+from rnnbench_kernels._tuned.share import Panels, Share, Weights
+
+_FLOPS_PER_THREAD = 2e7  # below this, waking a thread costs more than it saves
+
+
+def _views(tensors: Sequence[Any]) -> list[Any]:
+    return [None if tensor is None else view(tensor) for tensor in tensors]
+
+
+def _as_rows(array: Any) -> Any:
+    return None if array is None else array.reshape(-1, array.shape[2])
+
+
+def _by_direction(arrays: list[Any]) -> list[Weights]:
+    size = len(Weights._fields)
+    return [Weights(*arrays[n : n + size]) for n in range(0, len(arrays), size)]
+
+
+def _like(tensor: Any, shape: Sequence[int] | None = None) -> Any:
+    if tensor is None:
+        return None
+    if paddle.get_device() == "cpu":
+        return paddle.empty(shape or tensor.shape, tensor.dtype)
+    return paddle.to_tensor(np.empty(shape or tensor.shape, view(tensor).dtype), place=tensor.place)
+
+
+class _Pass:
+    """`tensors` are x, h0, c0 and each direction's `Weights`, with None for what is absent."""
+
+    def __init__(self, cell: str, tensors: list[Any], lengths: Any, time_major: bool) -> None:
+        self.cell, self.tensors = CELLS[cell], tensors
+        self.wanted = [t is not None and not t.stop_gradient for t in tensors]
+        self.training = paddle.is_grad_enabled() and any(self.wanted)
+        self.versions = self._versions()
+        x, self.h0, self.c0, *flat = _views(tensors)
+        self.x, self.weights = _as_rows(x), _by_direction(flat)
+
+        grid = np.arange(len(self.x)).reshape(x.shape[:2])
+        grid = grid if time_major else grid.T
+        lengths = np.full(grid.shape[1], len(grid)) if lengths is None else lengths.numpy()
+        flops = 2 * int(lengths.sum()) * sum(w.w_ih.size + w.w_hh.size for w in self.weights)
+        threads = max(1, min(thread_count(), len(lengths), int(flops / _FLOPS_PER_THREAD)))
+        # Dealt out there and back, so that each thread gets about as many tokens.
+        order, turn = np.argsort(-lengths, kind="stable"), np.arange(len(lengths)) % (2 * threads)
+        owner = np.minimum(turn, 2 * threads - 1 - turn)
+        self.shares = [
+            Share(self.cell, self.weights, order[owner == n], lengths, grid, self.training)
+            for n in range(threads)
+        ]
+
+    def _versions(self) -> list[int]:
+        return [
+            tensor.inplace_version
+            for tensor in (self.tensors[0], *self.tensors[3:])
+            if tensor is not None
+        ]
+
+    def forward(self) -> tuple[Any, ...]:
+        x, h0, c0 = self.tensors[:3]
+        results = [_like(x, [*x.shape[:2], h0.shape[0] * h0.shape[2]]), _like(h0), _like(c0)]
+        out, h, c = _views(results)
+        panels = Panels(self.cell, self.weights, forward=True)
+        in_parallel(
+            lambda s: s.forward(panels, self.x, self.h0, self.c0, _as_rows(out), h, c), self.shares
+        )
+        return tuple(result for result in results if result is not None)
+
+    def backward(self, cotangents: Sequence[Any]) -> list[Any]:
+        if self._versions() != self.versions:
+            raise RuntimeError(
+                "an input or weight was changed in place after the forward pass: clone it first"
+            )
+        d_out, d_h, d_c = _views([*cotangents, None][:3])
+        results = [_like(t) if wanted else None for t, wanted in zip(self.tensors, self.wanted)]
+        d_x, d_h0, d_c0, *totals = _views(results)
+        spares = [
+            [None if t is None else np.empty_like(t) for t in totals] for _ in self.shares[1:]
+        ]
+        panels = Panels(self.cell, self.weights, forward=False, inputs=d_x is not None)
+        upstream, into = [_as_rows(d_out), d_h, d_c], [_as_rows(d_x), d_h0, d_c0]
+        in_parallel(
+            lambda job: job[0].backward(panels, self.x, upstream, into, _by_direction(job[1])),
+            list(zip(self.shares, [totals, *spares])),
+        )
+        for spare in spares:
+            for total, part in zip(totals, spare):
+                if total is not None:
+                    total += part
+        return results
+
+
+# A PyLayer with several inputs fails when `paddle.grad` asks for only some of them. So each input
+# has a tap of its own, which hands on a token, and later collects its gradient from the node.
+
+
+class _Tap(paddle.autograd.PyLayer):  # type: ignore[misc]
+    @staticmethod
+    def forward(ctx: Any, gradients: dict[int, Any], index: int, tensor: Any) -> Any:
+        ctx.gradients, ctx.index = gradients, index
+        return paddle.zeros([1], "float32")
+
+    @staticmethod
+    def backward(ctx: Any, token: Any) -> Any:
+        return ctx.gradients.pop(ctx.index)
+
+
+class _Node(paddle.autograd.PyLayer):  # type: ignore[misc]
+    @staticmethod
+    def forward(ctx: Any, work: _Pass, gradients: dict[int, Any], tokens: Any) -> Any:
+        ctx.work, ctx.gradients, ctx.count = work, gradients, tokens.shape[0]
+        return work.forward()
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Any) -> Any:
+        if paddle.is_grad_enabled():
+            raise RuntimeError("these layers have no second derivative: do not pass create_graph")
+        ctx.gradients.update(enumerate(ctx.work.backward(cotangents)))
+        return paddle.zeros([ctx.count], "float32")
+
+
+def _recorded(work: _Pass) -> Any:
+    gradients: dict[int, Any] = {}
+    tokens = [_Tap.apply(gradients, n, t) for n, t in enumerate(work.tensors) if work.wanted[n]]
+    return _Node.apply(work, gradients, paddle.concat(tokens))
+
+
+def run_layer(
+    cell: str,
+    x: Any,
+    h0: Any,
+    c0: Any,
+    weights: Sequence[Sequence[Any]],
+    lengths: Any,
+    time_major: bool,
+) -> tuple[Any, Any, Any]:
+    tensors = [x, h0, c0, *(tensor for own in weights for tensor in own)]
+    work = _Pass(cell, tensors, lengths, time_major)
+    out, h, *c = _recorded(work) if work.training else work.forward()
+    return out, h, c[0] if c else None

@@ -1,0 +1,117 @@
+"""One direction of one layer, from its first step to its last, and back.
+
+Sequences are sorted by falling length, so step t has the first `starts[t + 1] - starts[t]` of
+them, and its tokens are the rows from `starts[t]` on. `places` gives each token's row in the
+padded tensors. An empty `project` means no projection, and an empty `before` no training.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from rnnbench_kernels._tuned.cells import GRU, LSTM, PRODUCT, advance, retreat
+from rnnbench_kernels._tuned.gemm import multiply
+from rnnbench_kernels._tuned.runtime import kernel
+from rnnbench_kernels._tuned.vectors import VECTOR_BYTES, load, store
+
+
+@kernel
+def _times(
+    a: Any, first: int, column: int, count: int, panels: Any, c: Any, add: int, rows: Any
+) -> None:
+    """`c[:count] (+)= a[first : first + count, column:] @ panels`; `rows` is room for offsets."""
+    for j in range(count):
+        rows[0, j], rows[1, j] = (first + j) * a.shape[1] + column, j * c.shape[1]
+    multiply(
+        a.reshape(-1), rows[0, :count], panels, c.reshape(-1), rows[1, :count], c.shape[1], add
+    )
+
+
+@kernel
+def run_forward(
+    cell: int,
+    way: int,
+    starts: Any,
+    places: Any,
+    gates: Any,
+    recur: Any,
+    project: Any,
+    bias: Any,
+    h: Any,
+    c: Any,
+    before: Any,
+    kept: Any,
+    from_h: Any,
+    emit: Any,
+    out: Any,
+) -> None:
+    steps, width, lanes = len(starts) - 1, h.shape[1], VECTOR_BYTES // h.itemsize
+    rows, shown = np.empty((2, len(h)), np.intp), h if len(project) else emit
+    for step in range(steps):
+        t = steps - 1 - step if way else step
+        token, count = starts[t], starts[t + 1] - starts[t]
+        for j in range(count if len(before) else 0):
+            for k in range(0, width, lanes):
+                store(before, token + j, k, width - k, load(h, j, k, width - k))
+        _times(h, 0, 0, count, recur, from_h, 0, rows)
+        advance(cell, count, token, way * bias.shape[1], gates, from_h, bias, h, c, kept, emit)
+        if len(project):
+            _times(emit, 0, 0, count, project, h, 0, rows)
+        for j in range(count):
+            for k in range(0, width, lanes):
+                values = load(shown, j, k, width - k)
+                store(out, places[token + j], way * width + k, width - k, values)
+                if cell == LSTM:
+                    store(h, j, k, width - k, values)
+
+
+@kernel
+def run_backward(
+    cell: int,
+    way: int,
+    starts: Any,
+    places: Any,
+    gates: Any,
+    recur: Any,
+    project: Any,
+    before: Any,
+    kept: Any,
+    d_out: Any,
+    dh: Any,
+    dc: Any,
+    d_emit: Any,
+    d_from_x: Any,
+    d_from_h: Any,
+    raw: Any,
+    d_shown: Any,
+    d_bias: Any,
+) -> None:
+    """`raw` and `d_shown` are filled only under a projection, for its weight's gradient."""
+    steps, width, lanes = len(starts) - 1, dh.shape[1], VECTOR_BYTES // dh.itemsize
+    rows, span = np.empty((2, len(dh)), np.intp), d_bias.shape[1]
+    column = way * span
+    for step in range(steps):
+        t = step if way else steps - 1 - step
+        token, count = starts[t], starts[t + 1] - starts[t]
+        target, first = (d_shown, token) if len(project) else (d_emit, 0)
+        for j in range(count):
+            for k in range(0, width, lanes):
+                d = load(d_out, places[token + j], way * width + k, width - k)
+                if cell != PRODUCT:
+                    d = d + load(dh, j, k, width - k)
+                store(target, first + j, k, width - k, d)
+        if len(project):
+            _times(d_shown, token, 0, count, project, d_emit, 0, rows)
+        retreat(
+            cell, count, token, column, gates, before, kept, d_emit, dh, dc, d_from_x, d_from_h, raw
+        )
+        _times(d_from_h, token, column, count, recur, dh, int(cell in (GRU, PRODUCT)), rows)
+        for side in range(2 if cell == GRU else 1):
+            source = d_from_h if side else d_from_x
+            for k in range(0, span, lanes):
+                summed = load(source, token, column + k, span - k)
+                for j in range(1, count):
+                    summed = summed + load(source, token + j, column + k, span - k)
+                store(d_bias, side, k, span - k, summed + load(d_bias, side, k, span - k))

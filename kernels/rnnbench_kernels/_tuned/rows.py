@@ -1,0 +1,161 @@
+"""Updates of a few rows in a large table. They wait on memory, so rows are prefetched."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import paddle
+
+from rnnbench_kernels._tuned.runtime import kernel, view
+from rnnbench_kernels._tuned.vectors import VECTOR_BYTES, load, prefetch, sqrt, store, total
+
+_AHEAD = 6  # rows between asking for one and using it
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing
+
+
+@kernel
+def _distinct(ids: Any) -> Any:
+    """Return the different ids, and each id's position among them."""
+    bits = 1
+    while 1 << bits < 2 * len(ids):
+        bits += 1
+    seen = np.full(1 << bits, -1, np.int32)
+    rows, slots, count = np.empty_like(ids), np.empty_like(ids), 0
+    for n in range(len(ids)):
+        at = np.intp((np.uint64(ids[n]) * _GOLDEN) >> np.uint64(64 - bits))
+        while seen[at] >= 0 and rows[seen[at]] != ids[n]:
+            at = (at + 1) & (len(seen) - 1)
+        if seen[at] < 0:
+            seen[at], rows[count] = count, ids[n]
+            count += 1
+        slots[n] = seen[at]
+    return rows[:count], slots
+
+
+@kernel
+def _add_rows(slots: Any, gradient: Any, merged: Any) -> None:
+    width, lanes = merged.shape[1], VECTOR_BYTES // merged.itemsize
+    for n in range(len(slots)):
+        for k in range(0, width, lanes):
+            store(
+                merged,
+                slots[n],
+                k,
+                width - k,
+                load(merged, slots[n], k, width - k) + load(gradient, n, k, width - k),
+            )
+
+
+@kernel
+def _adam(
+    table: Any, first: Any, second: Any, rows: Any, merged: Any, skip: int, constants: Any
+) -> None:
+    beta1, beta2, rate, unbias, epsilon, l2, keep = constants
+    width, lanes = table.shape[1], VECTOR_BYTES // table.itemsize
+    for n in range(len(rows)):
+        row, later = rows[n], rows[min(n + _AHEAD, len(rows) - 1)]
+        for k in range(0, width if row != skip else 0, lanes):
+            prefetch(table, later, k)
+            prefetch(first, later, k)
+            prefetch(second, later, k)
+            rest = width - k
+            value = load(table, row, k, rest)
+            g = load(merged, n, k, rest) + l2 * value
+            m = beta1 * load(first, row, k, rest) + (1 - beta1) * g
+            v = beta2 * load(second, row, k, rest) + (1 - beta2) * g * g
+            store(first, row, k, rest, m)
+            store(second, row, k, rest, v)
+            store(table, row, k, rest, keep * value - rate * m / (sqrt(unbias * v) + epsilon))
+
+
+@kernel
+def _score(
+    users: Any,
+    items: Any,
+    user_ids: Any,
+    item_ids: Any,
+    weights: Any,
+    scores: Any,
+    loss: Any,
+    d_scores: Any,
+) -> None:
+    count, columns = item_ids.shape
+    width, lanes = users.shape[1], VECTOR_BYTES // users.itemsize
+    for n in range(count):
+        later = min(n + _AHEAD, count - 1)
+        for k in range(0, width, lanes):
+            prefetch(users, user_ids[later], k)
+            for j in range(columns):
+                prefetch(items, item_ids[later, j], k)
+        for j in range(columns):
+            dot = load(users, user_ids[n], 0, width) * load(items, item_ids[n, j], 0, width)
+            for k in range(lanes, width, lanes):
+                dot = dot + load(users, user_ids[n], k, width - k) * load(
+                    items, item_ids[n, j], k, width - k
+                )
+            scores[n, j] = total(dot)
+        summed = pulled = 0.0
+        for j in range(1, columns):
+            gap = scores[n, j] - scores[n, 0]
+            small = math.exp(-abs(gap))
+            summed += (gap if gap > 0 else 0.0) + math.log1p(small)
+            d_scores[n, j] = (
+                weights[n] * (1.0 if gap > 0 else small) / ((1 + small) * (columns - 1))
+            )
+            pulled += d_scores[n, j]
+        loss[n], d_scores[n, 0] = summed / (columns - 1), -pulled
+
+
+@kernel
+def _spread(d_scores: Any, source: Any, source_rows: Any, slots: Any, merged: Any) -> None:
+    """`merged[slots[n, j]] += d_scores[n, j] * source[source_rows[n, j]]`; one column repeats."""
+    width, lanes = merged.shape[1], VECTOR_BYTES // merged.itemsize
+    for n in range(len(d_scores)):
+        for j in range(d_scores.shape[1]):
+            row, slot = (
+                source_rows[n, min(j, source_rows.shape[1] - 1)],
+                slots[n, min(j, slots.shape[1] - 1)],
+            )
+            for k in range(0, width, lanes):
+                part = d_scores[n, j] * load(source, row, k, width - k)
+                store(merged, slot, k, width - k, load(merged, slot, k, width - k) + part)
+
+
+def _in_place(state: list[Any]) -> list[Any]:
+    if not all(tensor.is_contiguous() for tensor in state):
+        raise ValueError("the table is a strided view, and cannot be updated in place: clone it")
+    return [view(tensor) for tensor in state]
+
+
+def adam_step(
+    state: list[Any], ids: Any, gradient: Any, skip: int, constants: tuple[float, ...]
+) -> None:
+    arrays = _in_place(state)
+    rows, slots = _distinct(view(ids))
+    merged = np.zeros((len(rows), arrays[0].shape[1]), arrays[0].dtype)
+    _add_rows(slots, view(gradient), merged)
+    _adam(*arrays, rows, merged, skip, tuple(map(float, constants)))
+
+
+def bpr_step(
+    users: Any, items: Any, user_ids: Any, item_ids: Any, weights: Any, updates: list[Any]
+) -> tuple[Any, Any]:
+    tables, ids = (view(users), view(items)), (view(user_ids).reshape(-1, 1), view(item_ids))
+    results = [paddle.empty(shape, users.dtype).cpu() for shape in (ids[1].shape, ids[0].shape)]
+    scores, loss = map(view, results)
+    d_scores = np.empty_like(scores)
+    _score(*tables, ids[0].ravel(), ids[1], view(weights).ravel(), scores, loss.ravel(), d_scores)
+
+    def merge(side: int) -> tuple[Any, Any]:
+        rows, slots = _distinct(ids[side].ravel())
+        merged = np.zeros((len(rows), tables[0].shape[1]), scores.dtype)
+        _spread(d_scores, tables[1 - side], ids[1 - side], slots.reshape(ids[side].shape), merged)
+        return rows, merged
+
+    # Both gradients are read from the tables before either table moves.
+    gradients = [merge(side) for side in range(len(updates))]
+    for (state, constants), gradient in zip(updates, gradients):
+        _adam(*_in_place(state), *gradient, -1, tuple(map(float, constants)))
+    return results[0], results[1]

@@ -1,0 +1,77 @@
+"""Compiling, threads, and NumPy views of Paddle's memory."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, Callable, Sequence
+
+import numba.extending
+import numpy as np
+
+from rnnbench_kernels._checks import type_name
+
+# Numba notices a change in a function's own file, but not in the files of what it calls.
+_SOURCES = hashlib.sha256(
+    b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+).hexdigest()[:8]
+_CACHE_LINE = 64
+
+
+def kernel(function: Any) -> Any:
+    function.__qualname__ += "_" + _SOURCES
+    options = {"nogil": True, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # nowhere to write the cache
+        return numba.njit(**options)(function)
+
+
+def intrinsic(function: Any) -> Any:
+    return numba.extending.intrinsic(function)
+
+
+def view(tensor: Any) -> Any:
+    """Share the tensor's memory, and keep it alive. A strided tensor is copied first."""
+    tensor = tensor if tensor.is_contiguous() else tensor.detach().contiguous()
+    if not tensor._is_initialized():
+        raise ValueError("a tensor has no memory: initialise it before the call")
+    interface = {
+        "data": (tensor.data_ptr(), False),
+        "shape": tuple(tensor.shape),
+        "typestr": np.dtype(type_name(tensor)).str,
+        "version": 3,
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=tensor.detach()))
+
+
+def scratch(dtype: Any, *shape: int) -> Any:
+    """Like `np.empty`, on a cache line: a vector that straddles two loads twice as slowly."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.empty(size + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def thread_count() -> int:
+    """Follow OMP_NUM_THREADS, as Paddle does."""
+    text = os.environ.get("OMP_NUM_THREADS", "1").partition(",")[0]
+    return max(1, min(int(text), os.cpu_count() or 1)) if text.isdecimal() else 1
+
+
+@functools.lru_cache(maxsize=None)
+def _pool(pid: int) -> ThreadPoolExecutor:
+    """One for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(os.cpu_count(), "rnnbench_kernels")
+
+
+def in_parallel(function: Callable[[Any], Any], parts: Sequence[Any]) -> list[Any]:
+    others = [_pool(os.getpid()).submit(function, part) for part in parts[1:]]
+    try:
+        return [function(parts[0])] + [other.result() for other in others]
+    finally:
+        wait(others)

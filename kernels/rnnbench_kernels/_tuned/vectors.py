@@ -1,0 +1,223 @@
+"""A SIMD vector type for Numba, so that kernels do not depend on what the compiler vectorises."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any, Callable
+
+import numba
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import models, overload, register_model
+
+from rnnbench_kernels._tuned.runtime import intrinsic
+
+_FEATURES = numba.config.CPU_FEATURES
+if _FEATURES is None:
+    _FEATURES = binding.get_host_cpu_features().flatten()
+VECTOR_BYTES = 64 if "+avx512f" in _FEATURES else 32
+_INT = ir.IntType(32)
+
+
+class Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        self.dtype, self.bits = dtype, dtype.bitwidth
+        self.lanes = 8 * VECTOR_BYTES // self.bits
+        self.llvm = ir.VectorType(
+            ir.FloatType() if self.bits == 32 else ir.DoubleType(), self.lanes
+        )
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, vector.llvm)
+
+
+class Emitter:
+    """Writes the LLVM instructions for vectors of one type."""
+
+    def __init__(self, builder: Any, vector: Vector) -> None:
+        self.builder, self.vector = builder, vector
+
+    def call(self, name: str, *arguments: Any, suffix: str = "", result: Any = None) -> Any:
+        kind = ir.FunctionType(result or self.vector.llvm, [a.type for a in arguments])
+        full = f"llvm.{name}.v{self.vector.lanes}f{self.vector.bits}{suffix}"
+        return self.builder.call(
+            cgutils.get_or_insert_function(self.builder.module, kind, full), arguments
+        )
+
+    def constant(self, value: float) -> Any:
+        return ir.Constant(self.vector.llvm, [float(value)] * self.vector.lanes)
+
+    def spread(self, scalar: Any) -> Any:
+        lanes = self.vector.lanes
+        blank = ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined)
+        first = self.builder.insert_element(blank, scalar, _INT(0))
+        return self.builder.shuffle_vector(
+            first, blank, ir.Constant(ir.VectorType(_INT, lanes), None)
+        )
+
+    def first(self, count: Any) -> Any:
+        """A mask of the first `count` lanes."""
+        lanes = ir.Constant(ir.VectorType(_INT, self.vector.lanes), list(range(self.vector.lanes)))
+        return self.builder.icmp_signed("<", lanes, self.spread(self.builder.trunc(count, _INT)))
+
+    def _address(self, pointer: Any) -> Any:
+        return self.builder.bitcast(pointer, self.vector.llvm.as_pointer())
+
+    def load(self, pointer: Any, mask: Any = None) -> Any:
+        if mask is None:
+            return self.builder.load(self._address(pointer), align=4, typ=self.vector.llvm)
+        return self.call(
+            "masked.load", self._address(pointer), _INT(4), mask, self.constant(0), suffix=".p0"
+        )
+
+    def store(self, value: Any, pointer: Any, mask: Any) -> None:
+        self.call(
+            "masked.store",
+            value,
+            self._address(pointer),
+            _INT(4),
+            mask,
+            suffix=".p0",
+            result=ir.VoidType(),
+        )
+
+    def tanh(self, x: Any) -> Any:
+        """expm1(2x) / (expm1(2x) + 2): accurate near 0, exactly ±1 far out, and NaN for NaN."""
+        b, k, single = self.builder, self.constant, self.vector.bits == 32
+        x = b.fadd(x, x)
+        x = b.select(b.fcmp_ordered(">", x, k(40)), k(40), x)
+        x = b.select(b.fcmp_ordered("<", x, k(-40)), k(-40), x)
+        # Adding 1.5 * 2**mantissa rounds to an integer n and leaves it in the low bits.
+        mantissa, bias = (23, 127) if single else (52, 1023)
+        shifted = self.call("fmuladd", x, k(1 / math.log(2)), k(1.5 * 2**mantissa + bias))
+        n = b.fsub(shifted, k(1.5 * 2**mantissa + bias))
+        rest = self.call("fmuladd", n, k(-math.log(2)), x)
+        terms = 7 if single else 13  # Taylor's series is then exact to rounding on ±ln(2)/2
+        series = k(1 / math.factorial(terms))
+        for power in range(terms - 1, 0, -1):
+            series = self.call("fmuladd", series, rest, k(1 / math.factorial(power)))
+        words = ir.VectorType(ir.IntType(self.vector.bits), self.vector.lanes)
+        exponent = b.shl(
+            b.bitcast(shifted, words), ir.Constant(words, [mantissa] * self.vector.lanes)
+        )
+        scale = b.bitcast(exponent, self.vector.llvm)
+        expm1 = self.call("fmuladd", b.fmul(series, rest), scale, b.fsub(scale, k(1)))
+        return b.fdiv(expm1, b.fadd(expm1, k(2)))
+
+
+def element(context: Any, builder: Any, kind: Any, array: Any, *index: Any) -> Any:
+    """The address of `array[index]`, unchecked."""
+    parts = context.make_array(kind)(context, builder, array)
+    return cgutils.get_item_pointer(context, builder, kind, parts, index)
+
+
+@intrinsic
+def load(typing: Any, array: Any, row: Any, column: Any, count: Any) -> Any:
+    """`array[row, column:]`, as far as a vector or `count` goes; the other lanes are zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        out = Emitter(builder, signature.return_type)
+        return out.load(element(context, builder, array, *args[:3]), out.first(args[3]))
+
+    return Vector(array.dtype)(array, types.intp, types.intp, types.intp), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, row: Any, column: Any, count: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        out = Emitter(builder, value)
+        out.store(args[4], element(context, builder, array, *args[:3]), out.first(args[3]))
+
+    return types.none(array, types.intp, types.intp, types.intp, value), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, row: Any, column: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.bitcast(element(context, builder, array, *args), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])
+
+    return types.none(array, types.intp, types.intp), emit
+
+
+def _unary(body: Callable[[Emitter, Any], Any], scalar: bool = False) -> Any:
+    @intrinsic
+    def apply(typing: Any, x: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return body(Emitter(builder, x), args[0])
+
+        return (x.dtype if scalar else x)(x), emit
+
+    return apply
+
+
+def _binary(body: Callable[[Emitter, Any, Any], Any]) -> Any:
+    """Either operand may be a number."""
+
+    @intrinsic
+    def apply(typing: Any, left: Any, right: Any) -> Any:
+        vector = left if isinstance(left, Vector) else right
+
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            out = Emitter(builder, vector)
+            operands = [
+                value
+                if kind == vector
+                else out.spread(context.cast(builder, value, kind, vector.dtype))
+                for kind, value in zip(signature.args, args)
+            ]
+            return body(out, *operands)
+
+        return vector(left, right), emit
+
+    return apply
+
+
+def _sigmoid(out: Emitter, x: Any) -> Any:
+    half = out.constant(0.5)
+    return out.call("fmuladd", out.tanh(out.builder.fmul(x, half)), half, half)
+
+
+def _total(out: Emitter, x: Any) -> Any:
+    parts = [out.builder.extract_element(x, _INT(lane)) for lane in range(out.vector.lanes)]
+    while len(parts) > 1:
+        half = len(parts) // 2
+        parts = [out.builder.fadd(a, b) for a, b in zip(parts[:half], parts[half:])]
+    return parts[0]
+
+
+def _relu(out: Emitter, x: Any) -> Any:
+    return out.builder.select(out.builder.fcmp_ordered("<", x, out.constant(0)), out.constant(0), x)
+
+
+def _step(out: Emitter, x: Any) -> Any:
+    return out.builder.uitofp(out.builder.fcmp_ordered(">", x, out.constant(0)), out.vector.llvm)
+
+
+tanh, sigmoid, relu, is_positive = map(_unary, (Emitter.tanh, _sigmoid, _relu, _step))
+sqrt = _unary(lambda out, x: out.call("sqrt", x))
+total = _unary(_total, scalar=True)
+
+
+def _define(symbol: Any, instruction: str) -> None:
+    apply = _binary(lambda out, a, b: getattr(out.builder, instruction)(a, b))
+
+    @overload(symbol)
+    def for_vectors(a, b):  # type: ignore[no-untyped-def]  # Numba compares the two signatures
+        if isinstance(a, Vector) or isinstance(b, Vector):
+            return lambda a, b: apply(a, b)
+        return None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

@@ -1,0 +1,1 @@
+"""Finding the build at which something changed."""

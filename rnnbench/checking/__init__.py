@@ -1,0 +1,1 @@
+"""Deciding whether a result is right, and whether a fault is news."""

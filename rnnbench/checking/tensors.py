@@ -1,0 +1,90 @@
+"""Compares a build's tensors with the reference's."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rnnbench_workloads.declare import REFUSED, Arrays, Expect
+
+# In units of the type's rounding step (1.2e-7 for float32). A sum of n terms in any order is off
+# by about sqrt(n) steps, and ours have at most 2**16 terms: 256 steps. Four times that, 0.012%,
+# is still 16 times below the 0.2% error that must fail.
+NORM_STEPS = 2**10
+# The worst of millions of elements lies some six standard deviations out.
+ELEMENT_STEPS = 2**13
+# Finite differences, which some references use, are no better than this.
+_REFERENCE_STEP = 1e-10
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    tensor: str
+    problem: str
+    fingerprint: float | str  # tells this way of being wrong from another
+
+    def __str__(self) -> str:
+        return f"{self.tensor}: {self.problem}"
+
+
+def _values(name: str, got: Any, expected: Expect) -> Mismatch | None:
+    want = np.asarray(expected.value, np.float64)
+    exact = got.dtype.kind != "f"
+    step = 0.0 if exact else max(float(np.finfo(got.dtype).eps), _REFERENCE_STEP)
+    got = got.astype(np.float64)
+    with np.errstate(invalid="ignore", over="ignore"):
+        same = (got == want) | (np.isnan(got) & np.isnan(want))
+        error = np.where(same, 0, np.maximum(np.abs(got - want) - expected.slack, 0))
+        error = np.where(np.isnan(error), np.inf, error)
+        size = np.abs(np.where(np.isfinite(want), want, 0))
+        norm, error_norm = float(np.linalg.norm(size)), float(np.linalg.norm(error))
+        # An element that cancels to nearly zero keeps the rounding of its typical neighbour.
+        typical = norm / np.sqrt(int(np.count_nonzero(size)) or 1)
+        excess = error - ELEMENT_STEPS * step * (size + typical)
+        if error_norm <= NORM_STEPS * step * norm and not (excess > 0).any():
+            return None
+        fingerprint = float(f"{np.linalg.norm(got):.7g}")
+    worst = np.unravel_index(np.argmax(excess if (excess > 0).any() else error), error.shape)
+    where = f"at {[int(i) for i in worst]} " if worst else ""
+    problem = f"{where}got {got[worst]:.6g}, expected {want[worst]:.6g}"
+    if norm and worst and np.isfinite(error_norm):
+        problem += f"; off by {100 * error_norm / norm:.3g}% overall"
+    return Mismatch(name, problem, fingerprint if np.isfinite(fingerprint) else "not finite")
+
+
+def _tensor(name: str, got: Any, expected: Expect) -> Mismatch | None:
+    want = np.asarray(expected.value)
+    if isinstance(got, str) and got == REFUSED and expected.may_refuse:
+        return None
+    if not isinstance(got, np.ndarray):
+        return Mismatch(name, "was not computed, and nothing was raised", "missing")
+    if got.shape != want.shape:
+        problem = f"has shape {list(got.shape)}, expected {list(want.shape)}"
+        return Mismatch(name, problem, f"shape {list(got.shape)}")
+    dtype = expected.dtype if want.dtype.kind == "f" else want.dtype.name
+    if got.dtype.name != dtype:
+        return Mismatch(name, f"has dtype {got.dtype.name}, expected {dtype}", got.dtype.name)
+    return _values(name, got, expected)
+
+
+def mismatches(
+    got: Arrays, expected: Arrays, declared: Mapping[str, Sequence[int]] | None = None
+) -> list[Mismatch]:
+    if not expected:
+        raise ValueError("the reference returned nothing to compare with")
+    found = []
+    for name, value in expected.items():
+        wanted = value if isinstance(value, Expect) else Expect(value)
+        if mismatch := _tensor(name, got.get(name), wanted):
+            found.append(mismatch)
+        shape = list(np.shape(wanted.value))
+        promise = list((declared or {}).get(name, shape))
+        if len(promise) != len(shape) or any(
+            p not in (-1, n) for p, n in zip(promise, shape, strict=True)
+        ):
+            problem = f"is {promise}, expected {shape}"
+            found.append(Mismatch(f"declared shape of {name}", problem, str(promise)))
+    return found

@@ -1,0 +1,48 @@
+"""One round of lockstep: a fresh process for each contender, and their steps side by side."""
+
+from __future__ import annotations
+
+import contextlib
+import random
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rnnbench.build import Build
+from rnnbench.cases import Benchmark
+from rnnbench.checking.check import load
+from rnnbench.measuring.timing import sample, warm_up
+from rnnbench.worker import Failure
+
+_SHORTEST_SAMPLE = 1.0
+
+
+class Contender(NamedTuple):
+    build: Build
+    case: Benchmark
+
+
+def run_round(contenders: Sequence[Contender]) -> list[list[float]]:
+    """Per contender, its step times. A `Failure` carries the index of its `culprit`."""
+    start, settings = time.monotonic(), contenders[0].build.settings
+    # Who starts first gets other pages of memory, so that too is left to chance.
+    order = random.SystemRandom().sample(range(len(contenders)), len(contenders))
+    with contextlib.ExitStack() as stack:
+        started = {
+            index: stack.enter_context(
+                contenders[index].build.launch(contenders[index].case.framework)
+            )
+            for index in order
+        }
+        for index, worker in started.items():
+            contenders[index].build.await_import(worker)
+        for index, worker in started.items():
+            try:
+                load(worker, contenders[index].case, settings)
+                warm_up(worker, settings, 0.5)
+            except Failure as failure:
+                failure.culprit = index
+                raise
+        # Sampling for about as long as starting took gets the most out of a budget.
+        seconds = max(_SHORTEST_SAMPLE, time.monotonic() - start)
+        return sample([started[index] for index in range(len(contenders))], settings, seconds)

@@ -1,0 +1,76 @@
+"""From step times to a ratio, its interval and a verdict. Everything is in logarithms."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Sequence
+
+FALSE_ALARM_RATE = 0.01  # for a whole run, shared equally among its benchmarks
+DEFAULT_THRESHOLD = 0.03
+# A change of exactly the threshold is estimated below it half the time, so the bar sits lower.
+_SHARE_OF_THRESHOLD = 2 / 3
+# The mixture's precision, c² below. Any value is valid; this one makes the interval narrowest
+# for shifts of about three standard deviations, which a 3% change is here.
+_PRECISION = 0.1
+
+Interval = tuple[float, float]
+
+
+def log_ratio(new: Sequence[float], base: Sequence[float]) -> float:
+    """The median of the step-by-step ratios: a burst spoils only its own steps."""
+    return statistics.median(math.log(a / b) for a, b in zip(new, base, strict=True))
+
+
+def anytime_interval(logs: Sequence[float], alpha: float) -> Interval | None:
+    """An interval for the mean that holds however often it is looked at; None while unbounded.
+
+    It inverts the scale-invariant t-test martingale with a normal mixture (Wang and Ramdas,
+    "Anytime-valid t-tests and confidence sequences for Gaussian means with unknown variance").
+    """
+    n = len(logs)
+    if n < 2:
+        return None
+    weight = n + _PRECISION
+    q = (alpha**2 * _PRECISION / weight) ** (1 / n)
+    if q * weight <= _PRECISION:
+        return None
+    radius = statistics.pstdev(logs) * math.sqrt((1 - q) * weight / (q * weight - _PRECISION))
+    return _around(logs, radius)
+
+
+def fixed_interval(logs: Sequence[float]) -> Interval | None:
+    """Student's 95% interval, for a count that was not chosen by looking at the values."""
+    from scipy.special import stdtrit  # slow to import
+
+    if len(logs) < 2:
+        return None
+    error = statistics.stdev(logs) / math.sqrt(len(logs))
+    return _around(logs, float(stdtrit(len(logs) - 1, 0.975)) * error)
+
+
+def _around(logs: Sequence[float], radius: float) -> Interval:
+    middle = statistics.fmean(logs)
+    return math.exp(middle - min(radius, 50)), math.exp(middle + min(radius, 50))
+
+
+def decide(logs: Sequence[float], threshold: float, alpha: float) -> str:
+    """`same` rules out a change of `threshold`; a change is certain in sign, and large enough."""
+    interval = anytime_interval(logs, alpha)
+    if interval is None:
+        return "inconclusive"
+    (low, high), limit = interval, 1 + threshold
+    if 1 / limit < low and high < limit:
+        return "same"
+    if (low > 1 or high < 1) and abs(statistics.fmean(logs)) >= _SHARE_OF_THRESHOLD * math.log(
+        limit
+    ):
+        return "slower" if low > 1 else "faster"
+    return "inconclusive"
+
+
+def slope(values: Sequence[float]) -> float:
+    """Theil and Sen's median slope, which one jump of an allocator does not tilt much."""
+    return statistics.median(
+        (values[j] - values[i]) / (j - i) for j in range(len(values)) for i in range(j)
+    )
