@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Sequence
 
 import numpy as np
@@ -9,7 +10,12 @@ import paddle
 
 
 def type_name(tensor: Any) -> str:
-    name = str(tensor.dtype).rpartition(".")[2].lower()
+    return _name_of(tensor.dtype)
+
+
+@functools.lru_cache(maxsize=None, typed=True)
+def _name_of(dtype: Any) -> str:
+    name = str(dtype).rpartition(".")[2].lower()
     return {"fp16": "float16", "fp32": "float32", "fp64": "float64", "bf16": "bfloat16"}.get(
         name, name
     )

@@ -14,6 +14,7 @@ from rnnbench_kernels._tuned.vectors import (
     VECTOR_BYTES,
     is_positive,
     load,
+    prefetch,
     relu,
     sigmoid,
     store,
@@ -44,6 +45,8 @@ def advance(
         row = token + j
         for k in range(0, size, lanes):
             n, at = size - k, column + k
+            for ahead in range(at, at + bias.shape[1], size):
+                prefetch(gates, row + 2, ahead)  # past the end is harmless: it cannot fault
             first = load(gates, row, at, n) + load(from_h, j, k, n) + load(bias, 0, k, n)
             if cell == LSTM:
                 k1, k2, k3 = k + size, k + 2 * size, k + 3 * size

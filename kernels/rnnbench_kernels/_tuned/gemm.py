@@ -13,7 +13,7 @@ import numpy as np
 from numba import types
 from numba.core import cgutils
 
-from rnnbench_kernels._tuned.runtime import intrinsic, kernel, scratch
+from rnnbench_kernels._tuned.runtime import allocating_kernel, intrinsic, kernel, scratch
 from rnnbench_kernels._tuned.vectors import VECTOR_BYTES, Emitter, Vector, element, load, store
 
 # Six rows of this many vectors fill the registers: 24 of AVX-512's 32, or 12 of AVX2's 16.
@@ -71,9 +71,9 @@ def _tile(height: int) -> Any:
                     )
                     with builder.if_then(builder.icmp_signed("!=", add, index(0))):
                         builder.store(
-                            builder.fadd(builder.load(slot), out.load(at, out.first(wanted))), slot
+                            builder.fadd(builder.load(slot), out.load(at, wanted)), slot
                         )
-                    out.store(builder.load(slot), at, out.first(wanted))
+                    out.store(builder.load(slot), at, wanted)
 
         return types.none(a, a_rows, panel, c, c_rows, types.UniTuple(types.intp, 7)), emit
 
@@ -113,7 +113,7 @@ def multiply(a: Any, a_rows: Any, panels: Any, c: Any, c_rows: Any, columns: int
                 _strip(a, a_rows, panels[n], c, c_rows, begin, end, rest)
 
 
-@kernel
+@allocating_kernel
 def _outer(a: Any, first: int, stride: int, b: Any, b_rows: Any, c: Any, panel: Any) -> None:
     height, columns = c.shape
     span, lanes = panel.shape[1], VECTOR_BYTES // c.itemsize

@@ -13,11 +13,11 @@ import numpy as np
 
 from rnnbench_kernels._tuned.cells import GRU, LSTM, PRODUCT, advance, retreat
 from rnnbench_kernels._tuned.gemm import multiply
-from rnnbench_kernels._tuned.runtime import kernel
+from rnnbench_kernels._tuned.runtime import allocating_kernel
 from rnnbench_kernels._tuned.vectors import VECTOR_BYTES, load, store
 
 
-@kernel
+@allocating_kernel
 def _times(
     a: Any, first: int, column: int, count: int, panels: Any, c: Any, add: int, rows: Any
 ) -> None:
@@ -29,7 +29,7 @@ def _times(
     )
 
 
-@kernel
+@allocating_kernel
 def run_forward(
     cell: int,
     way: int,
@@ -67,7 +67,7 @@ def run_forward(
                     store(h, j, k, width - k, values)
 
 
-@kernel
+@allocating_kernel
 def run_backward(
     cell: int,
     way: int,

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 import paddle
 
-from rnnbench_kernels._tuned.runtime import kernel, view
+from rnnbench_kernels._tuned.runtime import allocating_kernel, in_parallel, kernel, scratch, thread_count, view
 from rnnbench_kernels._tuned.vectors import VECTOR_BYTES, load, prefetch, sqrt, store, total
 
 _AHEAD = 6  # rows between asking for one and using it
+_ROWS_PER_THREAD = 1000  # below this, waking a thread costs more than it saves
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing
 
 
-@kernel
+@allocating_kernel
 def _distinct(ids: Any) -> Any:
     """Return the different ids, and each id's position among them."""
     bits = 1
@@ -52,7 +53,7 @@ def _add_rows(slots: Any, gradient: Any, merged: Any) -> None:
 def _adam(
     table: Any, first: Any, second: Any, rows: Any, merged: Any, skip: int, constants: Any
 ) -> None:
-    beta1, beta2, rate, unbias, epsilon, l2, keep = constants
+    beta1, beta2, rate, unbias, epsilon, l2, keep, share1, share2 = constants
     width, lanes = table.shape[1], VECTOR_BYTES // table.itemsize
     for n in range(len(rows)):
         row, later = rows[n], rows[min(n + _AHEAD, len(rows) - 1)]
@@ -63,8 +64,8 @@ def _adam(
             rest = width - k
             value = load(table, row, k, rest)
             g = load(merged, n, k, rest) + l2 * value
-            m = beta1 * load(first, row, k, rest) + (1 - beta1) * g
-            v = beta2 * load(second, row, k, rest) + (1 - beta2) * g * g
+            m = beta1 * load(first, row, k, rest) + share1 * g
+            v = beta2 * load(second, row, k, rest) + share2 * g * g
             store(first, row, k, rest, m)
             store(second, row, k, rest, v)
             store(table, row, k, rest, keep * value - rate * m / (sqrt(unbias * v) + epsilon))
@@ -113,13 +114,17 @@ def _spread(d_scores: Any, source: Any, source_rows: Any, slots: Any, merged: An
     """`merged[slots[n, j]] += d_scores[n, j] * source[source_rows[n, j]]`; one column repeats."""
     width, lanes = merged.shape[1], VECTOR_BYTES // merged.itemsize
     for n in range(len(d_scores)):
+        later = min(n + _AHEAD, len(d_scores) - 1)
+        for k in range(0, width, lanes):
+            for j in range(source_rows.shape[1]):
+                prefetch(source, source_rows[later, j], k)
+            for j in range(slots.shape[1]):
+                prefetch(merged, slots[later, j], k)
         for j in range(d_scores.shape[1]):
-            row, slot = (
-                source_rows[n, min(j, source_rows.shape[1] - 1)],
-                slots[n, min(j, slots.shape[1] - 1)],
-            )
+            row = source_rows[n, min(j, source_rows.shape[1] - 1)]
+            slot, factor = slots[n, min(j, slots.shape[1] - 1)], d_scores[n, j]
             for k in range(0, width, lanes):
-                part = d_scores[n, j] * load(source, row, k, width - k)
+                part = factor * load(source, row, k, width - k)
                 store(merged, slot, k, width - k, load(merged, slot, k, width - k) + part)
 
 
@@ -129,33 +134,48 @@ def _in_place(state: list[Any]) -> list[Any]:
     return [view(tensor) for tensor in state]
 
 
-def adam_step(
-    state: list[Any], ids: Any, gradient: Any, skip: int, constants: tuple[float, ...]
-) -> None:
-    arrays = _in_place(state)
-    rows, slots = _distinct(view(ids))
-    merged = np.zeros((len(rows), arrays[0].shape[1]), arrays[0].dtype)
+def _slices(count: int) -> list[slice]:
+    threads = max(1, min(thread_count(), count // _ROWS_PER_THREAD))
+    return [slice(n * count // threads, (n + 1) * count // threads) for n in range(threads)]
+
+
+def _blank_gradient(table: Any, ids: Any) -> tuple[Any, Any, Any]:
+    rows, slots = _distinct(ids.ravel())
+    merged = scratch(table.dtype, len(rows), table.shape[1])
+    merged.fill(0)
+    return rows, slots.reshape(ids.shape), merged
+
+
+def _update(state: list[Any], rows: Any, merged: Any, skip: int, constants: Any) -> None:
+    arrays, numbers = _in_place(state), tuple(map(merged.dtype.type, constants))
+    numbers += tuple(merged.dtype.type(1 - beta) for beta in constants[:2])
+    in_parallel(lambda part: _adam(*arrays, rows[part], merged[part], skip, numbers), _slices(len(rows)))
+
+
+def adam_step(state: list[Any], ids: Any, gradient: Any, skip: int, constants: Any) -> None:
+    rows, slots, merged = _blank_gradient(view(state[0]), view(ids))
     _add_rows(slots, view(gradient), merged)
-    _adam(*arrays, rows, merged, skip, tuple(map(float, constants)))
+    _update(state, rows, merged, skip, constants)
 
 
 def bpr_step(
     users: Any, items: Any, user_ids: Any, item_ids: Any, weights: Any, updates: list[Any]
 ) -> tuple[Any, Any]:
-    tables, ids = (view(users), view(items)), (view(user_ids).reshape(-1, 1), view(item_ids))
+    tables, ids = (view(users), view(items)), (view(user_ids), view(item_ids))
     results = [paddle.empty(shape, users.dtype).cpu() for shape in (ids[1].shape, ids[0].shape)]
     scores, loss = map(view, results)
-    d_scores = np.empty_like(scores)
-    _score(*tables, ids[0].ravel(), ids[1], view(weights).ravel(), scores, loss.ravel(), d_scores)
+    d_scores, parts = np.empty_like(scores), _slices(len(scores))
+    by_row = ids[0].ravel(), ids[1], view(weights).ravel(), scores, loss.ravel(), d_scores
+    in_parallel(lambda part: _score(*tables, *(array[part] for array in by_row)), parts)
 
     def merge(side: int) -> tuple[Any, Any]:
-        rows, slots = _distinct(ids[side].ravel())
-        merged = np.zeros((len(rows), tables[0].shape[1]), scores.dtype)
-        _spread(d_scores, tables[1 - side], ids[1 - side], slots.reshape(ids[side].shape), merged)
+        rows, slots, merged = _blank_gradient(tables[side], ids[side])
+        _spread(d_scores, tables[1 - side], ids[1 - side], slots, merged)
         return rows, merged
 
-    # Both gradients are read from the tables before either table moves.
-    gradients = [merge(side) for side in range(len(updates))]
-    for (state, constants), gradient in zip(updates, gradients):
-        _adam(*_in_place(state), *gradient, -1, tuple(map(float, constants)))
+    if updates:
+        # Both gradients are read from the tables before either table moves.
+        gradients = in_parallel(merge, [0, 1]) if parts[1:] else [merge(0), merge(1)]
+        for (state, constants), (rows, merged) in zip(updates, gradients):
+            _update(state, rows, merged, -1, constants)
     return results[0], results[1]

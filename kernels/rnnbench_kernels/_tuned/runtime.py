@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import math
 import os
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
@@ -22,13 +23,18 @@ _SOURCES = hashlib.sha256(
 _CACHE_LINE = 64
 
 
-def kernel(function: Any) -> Any:
+def kernel(function: Any, allocates: bool = False) -> Any:
+    """Unless it `allocates`, a kernel goes without reference counts, which are atomic and slow."""
     function.__qualname__ += "_" + _SOURCES
-    options = {"nogil": True, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": allocates}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # nowhere to write the cache
         return numba.njit(**options)(function)
+
+
+def allocating_kernel(function: Any) -> Any:
+    return kernel(function, allocates=True)
 
 
 def intrinsic(function: Any) -> Any:
@@ -51,7 +57,7 @@ def view(tensor: Any) -> Any:
 
 def scratch(dtype: Any, *shape: int) -> Any:
     """Like `np.empty`, on a cache line: a vector that straddles two loads twice as slowly."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.empty(size + _CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % _CACHE_LINE
     return raw[start : start + size].view(dtype).reshape(shape)

@@ -61,7 +61,7 @@ class Emitter:
             first, blank, ir.Constant(ir.VectorType(_INT, lanes), None)
         )
 
-    def first(self, count: Any) -> Any:
+    def _first(self, count: Any) -> Any:
         """A mask of the first `count` lanes."""
         lanes = ir.Constant(ir.VectorType(_INT, self.vector.lanes), list(range(self.vector.lanes)))
         return self.builder.icmp_signed("<", lanes, self.spread(self.builder.trunc(count, _INT)))
@@ -69,23 +69,32 @@ class Emitter:
     def _address(self, pointer: Any) -> Any:
         return self.builder.bitcast(pointer, self.vector.llvm.as_pointer())
 
-    def load(self, pointer: Any, mask: Any = None) -> Any:
-        if mask is None:
-            return self.builder.load(self._address(pointer), align=4, typ=self.vector.llvm)
-        return self.call(
-            "masked.load", self._address(pointer), _INT(4), mask, self.constant(0), suffix=".p0"
-        )
+    def _fills(self, count: Any) -> Any:
+        # Masked accesses are kept for the ends of rows: a load cannot be forwarded from them.
+        whole = self.builder.icmp_signed(">=", count, count.type(self.vector.lanes))
+        return self.builder.if_else(whole, likely=True)
 
-    def store(self, value: Any, pointer: Any, mask: Any) -> None:
-        self.call(
-            "masked.store",
-            value,
-            self._address(pointer),
-            _INT(4),
-            mask,
-            suffix=".p0",
-            result=ir.VoidType(),
-        )
+    def load(self, pointer: Any, count: Any = None) -> Any:
+        address = self._address(pointer)
+        if count is None:
+            return self.builder.load(address, align=4, typ=self.vector.llvm)
+        slot = cgutils.alloca_once(self.builder, self.vector.llvm)
+        with self._fills(count) as (whole, part):
+            with whole:
+                self.builder.store(self.load(pointer), slot)
+            with part:
+                operands = address, _INT(4), self._first(count), self.constant(0)
+                self.builder.store(self.call("masked.load", *operands, suffix=".p0"), slot)
+        return self.builder.load(slot)
+
+    def store(self, value: Any, pointer: Any, count: Any) -> None:
+        address = self._address(pointer)
+        with self._fills(count) as (whole, part):
+            with whole:
+                self.builder.store(value, address, align=4)
+            with part:
+                operands = value, address, _INT(4), self._first(count)
+                self.call("masked.store", *operands, suffix=".p0", result=ir.VoidType())
 
     def tanh(self, x: Any) -> Any:
         """expm1(2x) / (expm1(2x) + 2): accurate near 0, exactly ±1 far out, and NaN for NaN."""
@@ -123,7 +132,7 @@ def load(typing: Any, array: Any, row: Any, column: Any, count: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         out = Emitter(builder, signature.return_type)
-        return out.load(element(context, builder, array, *args[:3]), out.first(args[3]))
+        return out.load(element(context, builder, array, *args[:3]), args[3])
 
     return Vector(array.dtype)(array, types.intp, types.intp, types.intp), emit
 
@@ -132,7 +141,7 @@ def load(typing: Any, array: Any, row: Any, column: Any, count: Any) -> Any:
 def store(typing: Any, array: Any, row: Any, column: Any, count: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         out = Emitter(builder, value)
-        out.store(args[4], element(context, builder, array, *args[:3]), out.first(args[3]))
+        out.store(args[4], element(context, builder, array, *args[:3]), args[3])
 
     return types.none(array, types.intp, types.intp, types.intp, value), emit
 
