@@ -26,6 +26,44 @@ CELLS = {"lstm": LSTM, "gru": GRU, "tanh": TANH, "relu": RELU, "product": PRODUC
 
 
 @kernel
+def _advance_lstm(
+    count: int,
+    token: int,
+    column: int,
+    gates: Any,
+    from_h: Any,
+    bias: Any,
+    c: Any,
+    kept: Any,
+    emit: Any,
+) -> None:
+    size, lanes = emit.shape[1], VECTOR_BYTES // emit.itemsize
+    for j in range(count):
+        row = token + j
+        for k in range(0, size, lanes):
+            n, k1, k2, k3 = size - k, k + size, k + 2 * size, k + 3 * size
+            for gate in (k, k1, k2, k3):
+                prefetch(gates, row + 2, column + gate)  # past the end is harmless: it cannot fault
+            i = load(gates, row, column + k, n) + load(from_h, j, k, n) + load(bias, 0, k, n)
+            f = load(gates, row, column + k1, n) + load(from_h, j, k1, n) + load(bias, 0, k1, n)
+            g = load(gates, row, column + k2, n) + load(from_h, j, k2, n) + load(bias, 0, k2, n)
+            o = load(gates, row, column + k3, n) + load(from_h, j, k3, n) + load(bias, 0, k3, n)
+            i, f, g, o, old = sigmoid(i), sigmoid(f), tanh(g), sigmoid(o), load(c, j, k, n)
+            store(c, j, k, n, f * old + i * g)
+            store(emit, j, k, n, o)
+            if len(kept):
+                store(kept, row, k, n, old)
+                store(gates, row, column + k, n, i)
+                store(gates, row, column + k1, n, f)
+                store(gates, row, column + k2, n, g)
+                store(gates, row, column + k3, n, o)
+    # In a loop of its own, this tanh overlaps with its neighbours instead of waiting on the gates.
+    for j in range(count):
+        for k in range(0, size, lanes):
+            store(emit, j, k, size - k, load(emit, j, k, size - k) * tanh(load(c, j, k, size - k)))
+
+
+@kernel
 def advance(
     cell: int,
     count: int,
@@ -40,37 +78,15 @@ def advance(
     emit: Any,
 ) -> None:
     """Update `h` and `c` and fill `emit`. An LSTM's next h is its `emit`, perhaps projected."""
+    if cell == LSTM:
+        _advance_lstm(count, token, column, gates, from_h, bias, c, kept, emit)
+        return
     size, lanes = emit.shape[1], VECTOR_BYTES // emit.itemsize
     for j in range(count):
         row = token + j
         for k in range(0, size, lanes):
             n, at = size - k, column + k
-            for ahead in range(at, at + bias.shape[1], size):
-                prefetch(gates, row + 2, ahead)  # past the end is harmless: it cannot fault
             first = load(gates, row, at, n) + load(from_h, j, k, n) + load(bias, 0, k, n)
-            if cell == LSTM:
-                k1, k2, k3 = k + size, k + 2 * size, k + 3 * size
-                i = sigmoid(first)
-                f = sigmoid(
-                    load(gates, row, column + k1, n) + load(from_h, j, k1, n) + load(bias, 0, k1, n)
-                )
-                g = tanh(
-                    load(gates, row, column + k2, n) + load(from_h, j, k2, n) + load(bias, 0, k2, n)
-                )
-                o = sigmoid(
-                    load(gates, row, column + k3, n) + load(from_h, j, k3, n) + load(bias, 0, k3, n)
-                )
-                old = load(c, j, k, n)
-                new = f * old + i * g
-                store(c, j, k, n, new)
-                store(emit, j, k, n, o * tanh(new))
-                if len(kept):
-                    store(kept, row, k, n, old)
-                    store(gates, row, at, n, i)
-                    store(gates, row, column + k1, n, f)
-                    store(gates, row, column + k2, n, g)
-                    store(gates, row, column + k3, n, o)
-                continue
             old = load(h, j, k, n)
             if cell == GRU:
                 k1, k2 = k + size, k + 2 * size

@@ -70,9 +70,7 @@ def _tile(height: int) -> Any:
                         builder.sub(width, n),
                     )
                     with builder.if_then(builder.icmp_signed("!=", add, index(0))):
-                        builder.store(
-                            builder.fadd(builder.load(slot), out.load(at, wanted)), slot
-                        )
+                        builder.store(builder.fadd(builder.load(slot), out.load(at, wanted)), slot)
                     out.store(builder.load(slot), at, wanted)
 
         return types.none(a, a_rows, panel, c, c_rows, types.UniTuple(types.intp, 7)), emit
@@ -139,29 +137,51 @@ def outer(a: Any, first: int, b: Any, b_rows: Any, c: Any) -> None:
         c[:] = 0
 
 
+@intrinsic
+def _transpose(typing: Any, matrix: Any, row: Any, column: Any, panel: Any, lane: Any) -> Any:
+    """Copy the square of one vector's side at `matrix[row, column]` to `panel[column, lane]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        out = Emitter(builder, Vector(matrix.dtype))
+        size, half = out.vector.lanes, out.vector.lanes // 2
+
+        def address(kind: Any, array: Any, first: Any, n: int, second: Any) -> Any:
+            return element(context, builder, kind, array, builder.add(first, first.type(n)), second)
+
+        rows = [out.load(address(matrix, args[0], args[1], n, args[2])) for n in range(size)]
+        for _ in range(size.bit_length() - 1):  # riffling the halves this often transposes
+            pairs = zip(rows[:half], rows[half:])
+            rows = [out.interleave(a, b, start) for a, b in pairs for start in (0, half)]
+        for n, values in enumerate(rows):
+            out.store(values, address(panel, args[3], args[2], n, args[4]), args[4].type(size))
+
+    return types.none(matrix, types.intp, types.intp, panel, types.intp), emit
+
+
 @kernel
-def _place(matrix: Any, transposed: bool, panels: Any, row: int, column: int) -> None:
-    span = panels.shape[2]
-    height, width = matrix.shape
-    if transposed:
-        for k0 in range(0, width, 64):  # in blocks, so that the lines being filled stay cached
-            for j in range(height):
-                panel, lane = divmod(column + j, span)
-                for k in range(k0, min(k0 + 64, width)):
-                    panels[panel, np.uintp(row + k), lane] = matrix[j, np.uintp(k)]
-    else:
-        lanes = VECTOR_BYTES // matrix.itemsize
-        for n in range(len(panels)):
-            target = panels[n]
-            for k in range(height):
-                for j in range(0, span, lanes):
-                    store(
-                        target,
-                        row + k,
-                        j,
-                        lanes,
-                        load(matrix, k, n * span + j, width - n * span - j),
-                    )
+def _place_transposed(matrix: Any, panels: Any, first_column: int) -> None:
+    (height, width), span, lanes = matrix.shape, panels.shape[2], VECTOR_BYTES // matrix.itemsize
+    j = 0
+    while j < height:
+        panel, lane = panels[(first_column + j) // span], (first_column + j) % span
+        rows = lanes if lane % lanes == 0 and j + lanes <= height else 1
+        done = width - width % lanes if rows > 1 else 0
+        for k in range(0, done, lanes):
+            _transpose(matrix, j, k, panel, lane)
+        for n in range(rows):
+            for k in range(done, width):
+                panel[k, lane + n] = matrix[j + n, k]
+        j += rows
+
+
+@kernel
+def _place(matrix: Any, panels: Any, first_row: int) -> None:
+    (height, width), span, lanes = matrix.shape, panels.shape[2], VECTOR_BYTES // matrix.itemsize
+    for n in range(len(panels)):
+        for k in range(height):
+            for j in range(0, span, lanes):
+                values = load(matrix, k, n * span + j, width - n * span - j)
+                store(panels[n], first_row + k, j, lanes, values)
 
 
 def pack(matrices: list[Any], transposed: bool) -> Any:
@@ -174,5 +194,5 @@ def pack(matrices: list[Any], transposed: bool) -> Any:
     panels = scratch(matrices[0].dtype, -(-columns // span), depth, span)
     panels[-1, :, columns % span or span :] = 0
     for n, matrix in enumerate(matrices):
-        _place(matrix, transposed, panels, *((0, n * height) if transposed else (n * height, 0)))
+        (_place_transposed if transposed else _place)(matrix, panels, n * height)
     return panels

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
+import mmap
 from typing import Any
 
 import numpy as np
 import paddle
 
-from rnnbench_kernels._tuned.runtime import allocating_kernel, in_parallel, kernel, scratch, thread_count, view
+from rnnbench_kernels._tuned.runtime import (
+    allocating_kernel,
+    in_parallel,
+    kernel,
+    scratch,
+    thread_count,
+    view,
+)
 from rnnbench_kernels._tuned.vectors import VECTOR_BYTES, load, prefetch, sqrt, store, total
 
 _AHEAD = 6  # rows between asking for one and using it
@@ -80,52 +89,52 @@ def _score(
     weights: Any,
     scores: Any,
     loss: Any,
-    d_scores: Any,
+    user_slots: Any,
+    item_slots: Any,
+    d_users: Any,
+    d_items: Any,
 ) -> None:
+    """Unless `d_users` is empty, also add up both gradients while their rows are at hand."""
     count, columns = item_ids.shape
     width, lanes = users.shape[1], VECTOR_BYTES // users.itemsize
+    training = len(d_users) > 0
     for n in range(count):
-        later = min(n + _AHEAD, count - 1)
+        user, later = user_ids[n, 0], min(n + _AHEAD // 2, count - 1)
         for k in range(0, width, lanes):
-            prefetch(users, user_ids[later], k)
+            prefetch(users, user_ids[later, 0], k)
             for j in range(columns):
                 prefetch(items, item_ids[later, j], k)
+            if training:
+                prefetch(d_users, user_slots[later, 0], k)
+                for j in range(columns):
+                    prefetch(d_items, item_slots[later, j], k)
         for j in range(columns):
-            dot = load(users, user_ids[n], 0, width) * load(items, item_ids[n, j], 0, width)
+            item = item_ids[n, j]
+            dot = load(users, user, 0, width) * load(items, item, 0, width)
             for k in range(lanes, width, lanes):
-                dot = dot + load(users, user_ids[n], k, width - k) * load(
-                    items, item_ids[n, j], k, width - k
-                )
+                dot = dot + load(users, user, k, width - k) * load(items, item, k, width - k)
             scores[n, j] = total(dot)
         summed = pulled = 0.0
-        for j in range(1, columns):
-            gap = scores[n, j] - scores[n, 0]
-            small = math.exp(-abs(gap))
-            summed += (gap if gap > 0 else 0.0) + math.log1p(small)
-            d_scores[n, j] = (
-                weights[n] * (1.0 if gap > 0 else small) / ((1 + small) * (columns - 1))
-            )
-            pulled += d_scores[n, j]
-        loss[n], d_scores[n, 0] = summed / (columns - 1), -pulled
-
-
-@kernel
-def _spread(d_scores: Any, source: Any, source_rows: Any, slots: Any, merged: Any) -> None:
-    """`merged[slots[n, j]] += d_scores[n, j] * source[source_rows[n, j]]`; one column repeats."""
-    width, lanes = merged.shape[1], VECTOR_BYTES // merged.itemsize
-    for n in range(len(d_scores)):
-        later = min(n + _AHEAD, len(d_scores) - 1)
-        for k in range(0, width, lanes):
-            for j in range(source_rows.shape[1]):
-                prefetch(source, source_rows[later, j], k)
-            for j in range(slots.shape[1]):
-                prefetch(merged, slots[later, j], k)
-        for j in range(d_scores.shape[1]):
-            row = source_rows[n, min(j, source_rows.shape[1] - 1)]
-            slot, factor = slots[n, min(j, slots.shape[1] - 1)], d_scores[n, j]
-            for k in range(0, width, lanes):
-                part = factor * load(source, row, k, width - k)
-                store(merged, slot, k, width - k, load(merged, slot, k, width - k) + part)
+        for j in range(columns - 1, -1, -1):
+            if j:
+                gap = scores[n, j] - scores[n, 0]
+                small = math.exp(-abs(gap))
+                summed += (gap if gap > 0 else 0.0) + math.log1p(small)
+                d_score = (
+                    weights[n, 0] * (1.0 if gap > 0 else small) / ((1 + small) * (columns - 1))
+                )
+                pulled += d_score
+            else:
+                d_score = -pulled
+            if training:
+                item, user_slot, item_slot = item_ids[n, j], user_slots[n, 0], item_slots[n, j]
+                for k in range(0, width, lanes):
+                    rest = width - k
+                    part = d_score * load(items, item, k, rest)
+                    store(d_users, user_slot, k, rest, load(d_users, user_slot, k, rest) + part)
+                    part = d_score * load(users, user, k, rest)
+                    store(d_items, item_slot, k, rest, load(d_items, item_slot, k, rest) + part)
+        loss[n, 0] = summed / (columns - 1)
 
 
 def _in_place(state: list[Any]) -> list[Any]:
@@ -149,7 +158,9 @@ def _blank_gradient(table: Any, ids: Any) -> tuple[Any, Any, Any]:
 def _update(state: list[Any], rows: Any, merged: Any, skip: int, constants: Any) -> None:
     arrays, numbers = _in_place(state), tuple(map(merged.dtype.type, constants))
     numbers += tuple(merged.dtype.type(1 - beta) for beta in constants[:2])
-    in_parallel(lambda part: _adam(*arrays, rows[part], merged[part], skip, numbers), _slices(len(rows)))
+    in_parallel(
+        lambda part: _adam(*arrays, rows[part], merged[part], skip, numbers), _slices(len(rows))
+    )
 
 
 def adam_step(state: list[Any], ids: Any, gradient: Any, skip: int, constants: Any) -> None:
@@ -163,19 +174,25 @@ def bpr_step(
 ) -> tuple[Any, Any]:
     tables, ids = (view(users), view(items)), (view(user_ids), view(item_ids))
     results = [paddle.empty(shape, users.dtype).cpu() for shape in (ids[1].shape, ids[0].shape)]
-    scores, loss = map(view, results)
-    d_scores, parts = np.empty_like(scores), _slices(len(scores))
-    by_row = ids[0].ravel(), ids[1], view(weights).ravel(), scores, loss.ravel(), d_scores
-    in_parallel(lambda part: _score(*tables, *(array[part] for array in by_row)), parts)
-
-    def merge(side: int) -> tuple[Any, Any]:
-        rows, slots, merged = _blank_gradient(tables[side], ids[side])
-        _spread(d_scores, tables[1 - side], ids[1 - side], slots, merged)
-        return rows, merged
-
-    if updates:
-        # Both gradients are read from the tables before either table moves.
-        gradients = in_parallel(merge, [0, 1]) if parts[1:] else [merge(0), merge(1)]
-        for (state, constants), (rows, merged) in zip(updates, gradients):
-            _update(state, rows, merged, -1, constants)
+    rows, slots, merged = zip(
+        *(_blank_gradient(t, i if updates else i[:0]) for t, i in zip(tables, ids))
+    )
+    _score(*tables, *ids, view(weights), *map(view, results), *slots, *merged)
+    for side, (state, constants) in enumerate(updates):
+        _update(state, rows[side], merged[side], -1, constants)
     return results[0], results[1]
+
+
+def zeros_like(table: Any) -> Any:
+    """On huge pages where the system offers them: scattered rows then miss the TLB far less."""
+    blank = paddle.empty_like(table)
+    array = view(blank)
+    if hasattr(mmap, "MADV_HUGEPAGE"):
+        skip = -array.ctypes.data % mmap.PAGESIZE
+        span = (
+            ctypes.c_void_p(array.ctypes.data + skip),
+            ctypes.c_size_t(max(array.nbytes - skip, 0)),
+        )
+        ctypes.CDLL(None).madvise(*span, mmap.MADV_HUGEPAGE)
+    array.fill(0)
+    return blank

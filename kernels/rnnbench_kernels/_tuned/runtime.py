@@ -21,6 +21,7 @@ _SOURCES = hashlib.sha256(
     b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
 ).hexdigest()[:8]
 _CACHE_LINE = 64
+_CORES = os.cpu_count() or 1
 
 
 def kernel(function: Any, allocates: bool = False) -> Any:
@@ -66,16 +67,18 @@ def scratch(dtype: Any, *shape: int) -> Any:
 def thread_count() -> int:
     """Follow OMP_NUM_THREADS, as Paddle does."""
     text = os.environ.get("OMP_NUM_THREADS", "1").partition(",")[0]
-    return max(1, min(int(text), os.cpu_count() or 1)) if text.isdecimal() else 1
+    return max(1, min(int(text), _CORES)) if text.isdecimal() else 1
 
 
 @functools.lru_cache(maxsize=None)
 def _pool(pid: int) -> ThreadPoolExecutor:
     """One for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(os.cpu_count(), "rnnbench_kernels")
+    return ThreadPoolExecutor(_CORES, "rnnbench_kernels")
 
 
 def in_parallel(function: Callable[[Any], Any], parts: Sequence[Any]) -> list[Any]:
+    if len(parts) == 1:
+        return [function(parts[0])]
     others = [_pool(os.getpid()).submit(function, part) for part in parts[1:]]
     try:
         return [function(parts[0])] + [other.result() for other in others]

@@ -96,6 +96,18 @@ class Emitter:
                 operands = value, address, _INT(4), self._first(count)
                 self.call("masked.store", *operands, suffix=".p0", result=ir.VoidType())
 
+    def interleave(self, a: Any, b: Any, start: int) -> Any:
+        """Half of each vector, from lane `start`, in alternation."""
+        lanes = self.vector.lanes
+        order = [start + n // 2 + lanes * (n % 2) for n in range(lanes)]
+        return self.builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INT, lanes), order))
+
+    def prefetch(self, pointer: Any) -> None:
+        address = self.builder.bitcast(pointer, cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, "llvm.prefetch.p0")
+        self.builder.call(function, [address, _INT(0), _INT(3), _INT(1)])
+
     def tanh(self, x: Any) -> Any:
         """expm1(2x) / (expm1(2x) + 2): accurate near 0, exactly ±1 far out, and NaN for NaN."""
         b, k, single = self.builder, self.constant, self.vector.bits == 32
@@ -149,10 +161,7 @@ def store(typing: Any, array: Any, row: Any, column: Any, count: Any, value: Any
 @intrinsic
 def prefetch(typing: Any, array: Any, row: Any, column: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = builder.bitcast(element(context, builder, array, *args), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])
+        Emitter(builder, Vector(array.dtype)).prefetch(element(context, builder, array, *args))
 
     return types.none(array, types.intp, types.intp), emit
 
