@@ -1,0 +1,80 @@
+"""`pytest benchmarks`: the same declarations, checked and then timed by pytest-benchmark."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import pytest
+
+from rnnbench import cases
+from rnnbench.build import Build
+from rnnbench.checking.check import CheckedModel, check, conclude
+from rnnbench.checking.outcome import Outcome
+from rnnbench.errors import RnnbenchError
+from rnnbench.measuring.measure import start_reference
+from rnnbench.measuring.memory import measure_memory
+from rnnbench.measuring.statistics import log_ratio
+from rnnbench.measuring.timing import beside, sample, warm_up
+from rnnbench.settings import Settings
+from rnnbench.storage.reports import build_record
+
+SETTINGS = Settings.from_environment()
+
+
+def _build(spec: str | None) -> Iterator[Build]:
+    with Build(spec, SETTINGS) as build:
+        try:
+            build.describe()
+        except RnnbenchError as error:
+            pytest.exit(str(error), error.status)
+        yield build
+
+
+@pytest.fixture(scope="session")
+def build() -> Iterator[Build]:
+    yield from _build(os.environ.get("RNNBENCH_TARGET"))
+
+
+@pytest.fixture(scope="session")
+def reference() -> Iterator[Build | None]:
+    spec = os.environ.get("RNNBENCH_REFERENCE")
+    yield from _build(spec) if spec else [None]
+
+
+def _report(outcome: Outcome) -> None:
+    if outcome.verdict == "unsupported":
+        pytest.skip(outcome.detail)
+    if outcome.known:
+        pytest.xfail(f"known fault, {outcome.verdict}: {outcome.detail.splitlines()[0]}")
+    if outcome.faulty:
+        pytest.fail(f"{outcome.verdict}: {outcome.detail}\nrerun: {outcome.rerun}", pytrace=False)
+
+
+@pytest.mark.parametrize("case", cases.benchmarks(SETTINGS), ids=lambda case: case.id)
+def test_step(benchmark: Any, build: Build, reference: Build | None, case: cases.Benchmark) -> None:
+    outcome = check(build, case)
+    if not outcome.ran or outcome.fails(strict=False):
+        _report(outcome)
+    benchmark.group = case.group + " (WRONG results)" * outcome.faulty
+    info = benchmark.extra_info
+    info.update(id=case.id, build=build_record(build), settings=SETTINGS.record())
+    info["memory"] = asdict(measure_memory(build, case))
+    with contextlib.ExitStack() as stack:
+        worker = stack.enter_context(build.worker(case.framework))
+        model = CheckedModel(worker, case, SETTINGS)
+        warm_up(worker, SETTINGS, 2.0)
+        worker.allow(10 * SETTINGS.timeout)
+        with beside(SETTINGS.cores):
+            benchmark(worker.ask, "step")
+        if reference:
+            times = sample([worker, start_reference(reference, case, stack)], SETTINGS, 2.0)
+            info.update(reference=reference.label, reference_ratio=math.exp(log_ratio(*times)))
+        outcome = conclude(model.confirm(), build, case, None)
+    benchmark.group = case.group + " (WRONG results)" * outcome.faulty
+    info.update(verdict=outcome.verdict, known=outcome.known, path=outcome.path)
+    _report(outcome)

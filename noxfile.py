@@ -1,0 +1,73 @@
+"""Tasks. `./dev nox -s NAME` runs one in the development environment."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import nox
+
+nox.options.default_venv_backend = "none"  # `./dev` has made the one environment that all share
+nox.options.sessions = ["lint", "types", "tests"]
+
+
+def _module(session: nox.Session, *arguments: str) -> None:
+    session.run(sys.executable, "-m", *arguments)
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    _module(session, "pytest", "-n", "2", "--dist", "worksteal", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    _module(session, "ruff", "check", ".")
+    _module(session, "ruff", "format", "--check", ".")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    _module(session, "mypy")
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """pytest-benchmark on the Paddle here, or on RNNBENCH_TARGET."""
+    _module(session, "pytest", "benchmarks", *session.posargs)
+
+
+@nox.session
+def asv(session: nox.Session) -> None:
+    """Measure the last commit, or a range, into results/suite, and write asv's site."""
+    _module(session, "asv", "machine", "--yes")
+    _module(session, "asv", "run", *(session.posargs or ["HEAD^!"]))
+    _module(session, "asv", "publish")
+
+
+@nox.session
+def publish(session: nox.Session) -> None:
+    _module(session, "rnnbench", "publish", *session.posargs)
+
+
+@nox.session
+def gate(session: nox.Session) -> None:
+    """Compare the working tree's kernels with a revision's: `-- [REVISION] [compare's options]`."""
+    options = list(session.posargs)
+    base = options.pop(0) if options and not options[0].startswith("-") else "HEAD"
+    if "-k" not in options:
+        options += ["-k", "*/fixed*"]
+    with tempfile.TemporaryDirectory() as folder:
+        archive = Path(folder, "kernels.tar")
+        tree = f"{base}:kernels/rnnbench_kernels"
+        if subprocess.run(["git", "archive", "-o", archive, tree]).returncode:
+            session.error(f"{base} is no revision with kernels in it: name a commit or a branch")
+        session.run("tar", "-xf", str(archive), "-C", folder, external=True)
+        here = sys.executable
+        _module(session, "rnnbench", "compare", here, here, "--base-kernels", folder, *options)
+
+
+@nox.session
+def verdicts(session: nox.Session) -> None:
+    """Check the releases that results/verdicts lacks, and update the known faults."""
+    _module(session, "studies.verdicts", *session.posargs)
