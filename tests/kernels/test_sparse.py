@@ -1,0 +1,107 @@
+import numpy as np
+import paddle
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rnnbench_kernels import nn
+from rnnbench_workloads.fuzz import tables
+from rnnbench_workloads.reference.arrays import finite_differences
+from rnnbench_workloads.reference.ranking import bpr_loss
+
+SPECS = st.fixed_dictionaries(
+    {}, optional={k: st.sampled_from(v) for k, v in tables.TABLE_OPTIONS.items()}
+)
+USERS, ITEMS = [0, 2, 2, 5], [[1, 3, 3], [0, 1, 6], [4, 1, 0], [1, 2, 6]]
+
+
+@pytest.mark.parametrize("path", ["tuned", "ops"])
+@given(spec=SPECS.filter(tables.valid), lazy=st.booleans())
+def test_updates_match_the_reference(path, spec, lazy):
+    spec = {**spec, "optimizer": "Adam", "lazy": True, "sparse": True} if lazy else spec
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RNNBENCH_KERNELS", path)
+        got = tables.run_table(spec, "fixed")
+    np.testing.assert_allclose(
+        got["update"], tables.expected_update(spec)["update"].value, atol=1e-4
+    )
+
+
+@given(st.integers(0, 999), st.sampled_from([0.0, 1e-3, 1.0, 100.0, 1e4]))
+def test_bpr_loss_at_any_gap(seed, scale):
+    rng = np.random.RandomState(seed)
+    inputs = {
+        "x": scale * rng.randn(3, 4),
+        "label": rng.randint(0, 4, (3, 1)),
+        "d_loss": np.ones((3, 1)),
+    }
+    want = finite_differences(lambda v: {"loss": bpr_loss(v["x"], v["label"])}, inputs, ["x"])
+    x = paddle.to_tensor(inputs["x"], "float32", stop_gradient=False)
+    loss = nn.bpr_loss(x, paddle.to_tensor(inputs["label"]))
+    loss.sum().backward()
+    np.testing.assert_allclose(loss.numpy(), want["loss"], rtol=1e-4, atol=1e-30)
+    np.testing.assert_allclose(x.grad.numpy(), want["grad x"], atol=1e-5)
+
+
+def recommender(padding=None):
+    paddle.seed(0)
+    both = [nn.SparseEmbedding(7, 21, padding) for _ in range(2)]
+    schedule = paddle.optimizer.lr.StepDecay(0.1, 1, 0.5)
+    return both, nn.SparseAdam(both, schedule, weight_decay=0.01), schedule
+
+
+@pytest.mark.parametrize("padding", [None, 0])
+def test_the_fused_step_is_the_plain_one(padding):
+    (fused, fused_adam, _), (plain, plain_adam, _) = recommender(padding), recommender(padding)
+    for _ in range(3):
+        _, loss = nn.bpr_step(*fused, USERS, ITEMS, fused_adam)
+        scores = (plain[0](USERS).unsqueeze(1) * plain[1](ITEMS)).sum(2)
+        want = nn.bpr_loss(scores, [0] * 4)
+        want.mean().backward()
+        plain_adam.step()
+        plain_adam.clear_grad()
+        np.testing.assert_allclose(loss.numpy(), want.numpy(), rtol=1e-4)
+    for got, want in zip(fused, plain, strict=True):
+        np.testing.assert_allclose(got.weight.numpy(), want.weight.numpy(), atol=1e-4)
+
+
+def test_training_resumes_from_a_checkpoint(tmp_path):
+    (first, adam, schedule), (second, fresh, _) = recommender(), recommender()
+    nn.bpr_step(*first, USERS, ITEMS, adam)
+    schedule.step()
+    paddle.save(adam.state_dict(), str(tmp_path / "adam"))
+    fresh.set_state_dict(paddle.load(str(tmp_path / "adam")))
+    for source, target in zip(first, second, strict=True):
+        target.set_state_dict(source.state_dict())
+    for both, optimizer in ((first, adam), (second, fresh)):
+        nn.bpr_step(*both, USERS, ITEMS, optimizer)
+    np.testing.assert_array_equal(first[1].weight.numpy(), second[1].weight.numpy())
+    with pytest.raises(ValueError, match="version"):
+        fresh.set_state_dict({**adam.state_dict(), "version": 2})
+
+
+def test_a_table_takes_paddles_checkpoint_and_a_tied_use_of_its_weight():
+    table = nn.SparseEmbedding(3, 2)
+    table.set_state_dict(paddle.nn.Embedding(3, 2).state_dict())
+    adam, before = nn.SparseAdam([table], 1.0), table.weight.numpy()
+    (table([0]).sum() + table.weight[2].sum()).backward()
+    adam.step()
+    np.testing.assert_allclose(
+        table.weight.numpy() - before, [[-1, -1], [0, 0], [-1, -1]], atol=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    ("users", "items", "words"),
+    [
+        ([7], [[0, 1]], "user_ids holds 7"),
+        ([0], [[0, -1]], "item_ids holds -1"),
+        ([0], [[0]], "a negative"),
+        ([0, 1], [[0, 1]], "has shape"),
+    ],
+)
+def test_bad_ids_change_nothing(users, items, words):
+    both, adam, _ = recommender()
+    with pytest.raises(ValueError, match=words):
+        nn.bpr_step(*both, users, items, adam)
+    assert adam.state_dict()["0.step"] == 0

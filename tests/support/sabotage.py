@@ -1,0 +1,171 @@
+"""Ways to break a real Paddle, applied just after it is imported."""
+
+import functools
+import importlib.abc
+import importlib.util
+import os
+import signal
+import sys
+import time
+
+
+@functools.cache  # a .pth file is read twice where lib64 links to lib
+def after_import(*names):
+    class Finder(importlib.abc.MetaPathFinder):
+        busy = False
+
+        def find_spec(self, name, path, target=None):
+            if name != "paddle" or self.busy:
+                return None
+            self.busy = True
+            spec = importlib.util.find_spec(name)
+            self.busy = False
+            execute = spec.loader.exec_module
+
+            def execute_and_break(module):
+                execute(module)
+                for sabotage in names:
+                    globals()[sabotage](module)
+
+            spec.loader.exec_module = execute_and_break
+            return spec
+
+    sys.meta_path.insert(0, Finder())
+
+
+def _wrap(owner, name, replacement):
+    original = getattr(owner, name)
+    setattr(owner, name, lambda *args, **kwargs: replacement(original, *args, **kwargs))
+
+
+def _change_lstm(paddle, change):
+    def forward(original, *args):
+        out, states = original(*args)
+        return change(out), states
+
+    _wrap(paddle.nn.LSTM, "forward", forward)
+
+
+def _scaled_gradient(tensor, factor):
+    return tensor.detach() + factor * (tensor - tensor.detach())
+
+
+def gradient_slightly_off(paddle):
+    _wrap(
+        paddle.nn.LSTM,
+        "forward",
+        lambda f, layer, x, *rest: f(layer, _scaled_gradient(x, 1.002), *rest),
+    )
+
+
+def known_tensor_slightly_off(paddle):
+    def forward(original, layer, *args):
+        layer.weight_hh_l0_reverse.register_hook(lambda gradient: gradient * 1.002)
+        return original(layer, *args)
+
+    _wrap(paddle.nn.LSTM, "forward", forward)
+
+
+def cut_memory_path(paddle):
+    # Only the memory's use in the product: the weakest of its two paths.
+    _wrap(
+        paddle,
+        "matmul",
+        lambda f, a, b: f(
+            a
+            if type(a).__name__ != "Tensor" or "Mul" not in str(a.grad_fn and a.grad_fn.name())
+            else a.detach(),
+            b,
+        ),
+    )
+
+
+def ignored_lengths(paddle):
+    _wrap(paddle.nn.LSTM, "forward", lambda f, layer, x, states, lengths: f(layer, x, states))
+
+
+def lost_duplicate(paddle):
+    def forward(original, layer, ids):
+        rows, flat = original(layer, ids), ids.numpy().ravel().tolist()
+        keep = paddle.ones([len(flat), 1])
+        keep[next(n for n, value in enumerate(flat) if flat.count(value) > 1)] = 0
+        return _scaled_gradient(rows, keep.reshape([*ids.shape, 1]))
+
+    _wrap(paddle.nn.Embedding, "forward", forward)
+
+
+def one_nan(paddle):
+    def spoil(out):
+        extra = paddle.zeros_like(out)
+        extra[1, 1, 1] = float("nan")
+        return out + extra
+
+    _change_lstm(paddle, spoil)
+
+
+def wrong_shape(paddle):
+    _change_lstm(paddle, lambda out: out[:, :, : out.shape[2] // 2])
+
+
+def wrong_dtype(paddle):
+    _change_lstm(paddle, lambda out: out.astype("float64"))
+
+
+def wrong_later(paddle):
+    calls = []
+    _change_lstm(paddle, lambda out: out * (1.01 if calls.append(0) or len(calls) > 1 else 1))
+
+
+def stray_row(paddle):
+    def step(original, adam):
+        original(adam)
+        table = adam._parameter_list[1]
+        with paddle.no_grad():
+            table.set_value(table + 1e-3)
+
+    _wrap(paddle.optimizer.Adam, "step", step)
+
+
+def raises(paddle):
+    def fail(out):
+        raise RuntimeError("<script>[bold]\x1b[31m$x$ | `planted`")
+
+    _change_lstm(paddle, fail)
+
+
+def segfault(paddle):
+    import ctypes
+
+    _change_lstm(paddle, lambda out: ctypes.string_at(0))
+
+
+def killed(paddle):
+    _change_lstm(paddle, lambda out: os.kill(os.getpid(), signal.SIGKILL))
+
+
+def hang(paddle):
+    _change_lstm(paddle, lambda out: time.sleep(3600))
+
+
+def eager_fallback(paddle):
+    class Unconverted:
+        def __init__(self, function):
+            self.function = function
+
+        def __call__(self, *args):
+            return self.function(*args)
+
+        def get_concrete_program(self, *args):
+            return [type("Empty", (), {"main_program": paddle.static.Program()})]
+
+    paddle.jit.to_static = lambda function, **options: Unconverted(function)
+
+
+def leak(paddle):
+    kept = []
+    _change_lstm(paddle, lambda out: kept.append(b"x" * 2**21) or out)
+
+
+def slow_operator(paddle):
+    big = paddle.ones([400, 400])
+    _change_lstm(paddle, lambda out: (paddle.cumsum(paddle.erf(big)), out)[1])

@@ -1,0 +1,53 @@
+"""A user's plug-in, whose behaviour the tests steer through the environment."""
+
+import os
+import time
+
+import numpy as np
+
+from rnnbench_workloads import Fault, Model, Workload
+
+VALUES = np.arange(3, dtype=np.float32)
+
+
+def doubled(control):
+    planted = os.environ.get("TOY") if not control else None
+    if planted == "alternate":
+        with open(os.environ["TOY_COUNT"], "a") as file:
+            planted = "wrong" if file.write(".") and file.tell() % 3 == 0 else None
+    factor = {"wrong": 3, "other": 4}.get(planted, 2)
+    return {"twice": VALUES * factor}
+
+
+FAULT = Fault(
+    name="toy",
+    guards="Doubling doubles.",
+    symptom="It does not.",
+    remedy="Add instead.",
+    control="nothing planted",
+    expected=lambda control: {"twice": 2.0 * VALUES},
+    implementations={"eager": doubled},
+)
+
+
+class Nap(Model):
+    def __init__(self, inputs, train):
+        pass
+
+    def step(self):
+        time.sleep(float(os.environ.get("TOY_SECONDS", "0.005")))
+
+    def results(self):
+        return doubled(control=False)
+
+
+WORKLOAD = Workload(
+    name="nap",
+    summary="sleeps",
+    sizes={"tiny": {"n": 1}, "standard": {"n": 2}},
+    inputs=lambda dims, variant, rng: {},
+    reference=lambda inputs, train: {"twice": 2.0 * VALUES},
+    implementations={"eager": Nap},
+)
+
+VARYING = Fault(**{**vars(FAULT), "name": "varying_toy", "varies": True})

@@ -1,0 +1,153 @@
+"""The catalogue and its repro scripts, on real releases."""
+
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+
+from helpers import PLUGIN, case, python_with
+from rnnbench import cases, repro, targets
+from rnnbench.checking import known
+from rnnbench.checking.record import spans
+from rnnbench.settings import Settings
+from rnnbench.storage.files import read_report
+
+FAULTS = cases.fault_cases(Settings())
+MEMORY = "faults/output_dependent_memory/fluid"
+
+
+@pytest.mark.parametrize(
+    "release", ["1.8.5", "2.6.2", None], ids=lambda release: release or "newest"
+)
+def test_a_stock_release_has_only_its_known_faults(cli, release):
+    done = cli("check", *filter(None, [release]))
+    verdicts = [result["verdict"] for result in done.results.values()]
+    assert verdicts.count("pass") >= 5
+    assert verdicts.count("wrong") >= 5
+    assert "(known)" in done.stdout
+    assert not any(result["newly_fixed"] for result in done.results.values())
+    assert not any("control" in result["signature"] for result in done.results.values())
+    fixed = {result["verdict"] for name, result in done.results.items() if "/fixed" in name}
+    assert fixed == ({"unsupported"} if release == "1.8.5" else {"pass"})
+
+
+def test_the_founding_fault_across_releases(cli):
+    ids = [MEMORY, "dynamic_rnn/fluid/train"]
+    done = cli(
+        "check",
+        "paddlepaddle-tiny==1.6.1",
+        "v1.8.5",
+        "2.0.2",
+        "-k",
+        ids[0],
+        "-k",
+        ids[1],
+        "--strict",
+        status=1,
+    )
+    verdicts = [result["verdict"] for result in done.report["results"]]
+    assert verdicts == ["error", "error", "pass", "pass", "wrong", "wrong"]
+    assert [MEMORY, "error", "pass", "wrong", "(known)"] in [
+        line.split() for line in done.stdout.splitlines()
+    ]
+
+
+def test_the_shipped_record_is_made_from_the_stored_verdicts(repository, tmp_path):
+    reports = map(read_report, sorted((repository / "results" / "verdicts").glob("*.json")))
+    known.regenerate(reports, tmp_path / "known.json")
+    assert (tmp_path / "known.json").read_text() == known.FILE.read_text()
+    assert all(spans(fault_case.id) for fault_case in FAULTS)
+
+
+@pytest.mark.parametrize("fault_case", FAULTS, ids=lambda c: c.id)
+def test_a_repro_script_is_whole_python(fault_case, tmp_path):
+    script = repro.of_case(fault_case)
+    assert "rnnbench_workloads" not in script
+    lint = [
+        sys.executable,
+        "-m",
+        "ruff",
+        "check",
+        "--isolated",
+        "--select=F821",
+        "--target-version=py37",
+        "-",
+    ]
+    assert subprocess.run(lint, input=script, text=True).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("case_id", "release"),
+    [
+        ("faults/bidirectional_ragged_state/eager", "2.6.2"),
+        ("faults/sparse_padding_row/fluid", "1.8.5"),
+        ("faults/constant_initial_state/to_static", "2.6.2"),
+    ],
+)
+def test_a_repro_script_runs_alone(cli, tmp_path, case_id, release):
+    cli("repro", case_id, "-o", "script.py", report=False)
+    with ExitStack() as leases:
+        command = [targets.resolve(release, Settings(), leases).python, tmp_path / "script.py"]
+        shown = subprocess.run(command, capture_output=True, text=True)
+        assert (shown.returncode, "WRONG" in shown.stdout) == (1, True), shown.stderr
+        assert subprocess.run([*command, "--control"], capture_output=True).returncode == 0
+
+
+def test_explain(cli):
+    said = cli("explain", "output_dependent_memory", report=False).stdout
+    assert "issues/21891" in said
+    assert "to 2.4.2" in said
+    assert case(MEMORY).fault.remedy in said
+
+
+def test_a_baseline_excuses_only_its_own_faults(cli, tmp_path):
+    def check(planted, *more, status):
+        return cli(
+            "check",
+            "--plugin",
+            PLUGIN,
+            "-k",
+            "faults/toy",
+            *more,
+            status=status,
+            env={"TOY": planted},
+        )
+
+    check("wrong", "--junit", "junit.xml", status=1)
+    assert 'failures="1"' in (tmp_path / "junit.xml").read_text()
+    (tmp_path / "report.json").rename(tmp_path / "baseline.json")
+    assert check("wrong", "--baseline", "baseline.json", status=0).results["faults/toy/eager"][
+        "known"
+    ]
+    assert "is another" in check("other", "--baseline", "baseline.json", status=1).stdout
+    assert "newly fixed" in check("", "--baseline", "baseline.json", status=0).stdout
+
+
+def test_a_fault_that_comes_and_goes_is_flaky(cli, tmp_path):
+    target = python_with(tmp_path / "python", TOY="alternate", TOY_COUNT=tmp_path / "count")
+    result = cli("check", target, "--plugin", PLUGIN, "-k", "faults/varying_toy", status=1).report[
+        "results"
+    ][0]
+    assert result["verdict"] == "flaky"
+    assert "wrong in 1 of 3 fresh processes" in result["detail"]
+
+
+def test_a_plugin_from_an_entry_point(cli, tmp_path):
+    info = tmp_path / "site" / "toys-1.dist-info"
+    info.mkdir(parents=True)
+    (info / "METADATA").write_text("Name: toys\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[rnnbench.plugins]\ntoys = toys\n")
+    (info.parent / "toys.py").symlink_to(PLUGIN)
+    done = cli("check", "2.6.2", "-k", "nap/*/train", env={"PYTHONPATH": str(info.parent)})
+    assert done.results["nap/eager/train"]["verdict"] == "pass"
+
+
+def test_fuzz_finds_shrinks_and_scripts_the_ragged_fault(cli, tmp_path):
+    findings = cli("fuzz", "--cases", 300, status=1).report["results"]
+    smallest = {"bidirectional": True, "lengths": "ragged", "initial_states": True}
+    (found,) = (finding for finding in findings if finding["options"] == smallest)
+    shown = subprocess.run(
+        [sys.executable, tmp_path / found["repro"]], capture_output=True, text=True
+    )
+    assert "WRONG: grad weight_hh_l0_reverse" in shown.stdout

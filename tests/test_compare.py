@@ -1,0 +1,113 @@
+"""`compare` and `rank` on real workers. The planted changes are far above any noise."""
+
+import sys
+from xml.etree import ElementTree
+
+import psutil
+
+from helpers import PLUGIN, case, python_with
+from rnnbench.checking.check import load
+from rnnbench.checking.outcome import Outcome
+from rnnbench.compare import newly_faulty
+from rnnbench.measuring.timing import sample
+
+NAP = ("--plugin", PLUGIN, "-k", "nap/eager/forward", "--budget", 300, "--threshold", "20%")
+HERE = sys.executable
+
+
+def test_a_slowdown_in_every_format(cli, tmp_path):
+    slow = python_with(tmp_path / "slow", TOY_SECONDS=0.02)
+    done = cli("compare", HERE, slow, *NAP, "--markdown", "pr.md", "--junit", "junit.xml", status=1)
+    (result,) = done.report["results"]
+    assert result["verdict"] == "slower"
+    assert 1 < result["interval"][0] < result["ratio"] < result["interval"][1]
+    assert result["pairs"] >= 4
+    assert 0.9 < result["memory"]["host_peak_ratio"] < 1.1
+    assert "**slower**" in (tmp_path / "pr.md").read_text()
+    assert ElementTree.parse(tmp_path / "junit.xml").find(".//failure").get("message") == "slower"
+
+
+def test_a_fault_on_both_sides_is_compared_and_marked(cli):
+    (result,) = cli("compare", HERE, HERE, *NAP, env={"TOY": "wrong"}).report["results"]
+    assert (result["verdict"], result["wrong"]) == ("same", True)
+
+
+def test_a_newly_wrong_build_is_incorrect_however_fast(cli, tmp_path):
+    cheat = python_with(tmp_path / "cheat", TOY="wrong", TOY_SECONDS=0)
+    results = cli("compare", HERE, cheat, *NAP, "-k", "faults/toy", status=1).report["results"]
+    assert [(r["verdict"], r["ratio"]) for r in results] == [("incorrect", None)] * 2
+
+
+def test_an_error_message_stays_text_in_markdown(cli, broken, tmp_path):
+    cli(
+        "compare",
+        HERE,
+        broken("raises"),
+        "-k",
+        "bilstm/eager/forward",
+        "--size",
+        "tiny",
+        "--markdown",
+        "pr.md",
+        status=1,
+    )
+    assert (
+        r"`` error: RuntimeError: <script>[bold]$x$ \| `planted` ``"
+        in (tmp_path / "pr.md").read_text()
+    )
+
+
+def test_too_little_time_is_inconclusive_and_the_profile_names_the_operator(cli, broken):
+    options = ("-k", "bilstm/eager/forward", "--size", "tiny", "--budget", 5, "--profile")
+    done = cli("compare", "2.6.2", broken("slow_operator"), *options, status=3)
+    (result,) = done.report["results"]
+    assert result["verdict"] == "inconclusive"
+    assert result["profile"]["operators"][0]["name"] in ("erf", "cumsum")
+    assert done.report["differences"]["version"][0] == "2.6.2"
+
+
+def test_what_counts_as_newly_faulty():
+    def wrong(*tensors, known=False):
+        return Outcome(
+            verdict="wrong", known=known, signature={"tensors": dict.fromkeys(tensors, 1.0)}
+        )
+
+    assert newly_faulty(Outcome(), wrong("a", known=True))
+    assert newly_faulty(wrong("a", known=True), wrong("a", "b"))
+    assert not newly_faulty(wrong("a"), wrong("a"))
+    assert not newly_faulty(wrong("a"), Outcome())
+
+
+def test_steps_are_balanced_and_the_idle_worker_is_stopped(stock):
+    turns = []
+    with stock.worker(fresh=True) as a, stock.worker(fresh=True) as b:
+        for name, worker, other in (("a", a, b), ("b", b, a)):
+            load(worker, case("bilstm/eager/forward"), stock.settings)
+
+            def ask(command, name=name, real=worker.ask, idle=psutil.Process(other.pid)):  # noqa: B008
+                seconds = real(command)
+                for _ in range(1000):
+                    if idle.status() == psutil.STATUS_STOPPED:
+                        turns.append(name)
+                        break
+                return seconds
+
+            worker.ask = ask
+        sample([a, b], stock.settings, 0, least=60)
+    assert {"".join(turns[n : n + 4]) for n in range(0, 120, 4)} == {"abba", "baab"}
+
+
+def test_rank(cli):
+    done = cli("rank", "-k", "bilstm/[ft][io][xr]*/train/ragged", "--size", "tiny", "--budget", 1)
+    *right, eager = done.report["results"]
+    assert (eager["id"], eager["verdict"], eager["ratio"]) == (
+        "bilstm/eager/train/ragged",
+        "wrong",
+        1,
+    )
+    assert {result["path"] for result in right} == {"tuned", "nn.LSTM"}
+    for result in right:
+        assert abs(result["seconds"] / eager["seconds"] - result["ratio"]) < 1e-9
+        assert result["interval"][0] < result["ratio"] < result["interval"][1]
+        assert result["items_per_second"] == 9 / result["seconds"]
+        assert result["floor_ratio"] > 1

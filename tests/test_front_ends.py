@@ -1,0 +1,142 @@
+"""Real asv and real pytest-benchmark."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from helpers import git
+
+LAYERS = "kernels/rnnbench_kernels/_layers.py"
+
+
+def run(folder, *command, status=0, **variables):
+    env = {**os.environ, **variables}
+    done = subprocess.run(
+        [sys.executable, "-m", *command], cwd=folder, env=env, capture_output=True, text=True
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def asv(folder, *command, **options):
+    # asv keeps its machine file in the home folder, and everything else must stay where it is.
+    (folder / "asv_here.py").write_text(
+        "import asv.main, asv.machine\n"
+        f"place = staticmethod(lambda: {str(folder / 'machines.json')!r})\n"
+        "asv.machine.MachineCollection.get_machine_file_path = place\n"
+        "raise SystemExit(asv.main.main())\n"
+    )
+    return run(folder, "asv_here", *command, **options)
+
+
+@pytest.fixture
+def clone(repository, tmp_path):
+    folder = tmp_path / "clone"
+    for name in git(
+        repository, "ls-files", "--cached", "--others", "--exclude-standard"
+    ).splitlines():
+        if not name.startswith("results/") and (repository / name).exists():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(repository / name, folder / name)
+    git(folder, "init")
+    git(folder, "add", ".")
+    git(folder, "commit", "-m", "sound")
+    asv(folder, "machine", "--yes")
+    return folder
+
+
+def test_a_commit_that_breaks_the_kernels_is_a_regression_in_asv(clone):
+    source = (clone / LAYERS).read_text()
+    assert "    return x, (" in source
+    (clone / LAYERS).write_text(source.replace("    return x, (", "    return x * 1.002, ("))
+    git(clone, "commit", "-am", "broken")
+    quick = {"RNNBENCH_SIZE": "tiny", "RNNBENCH_KERNELS": "ops"}
+    said = asv(
+        clone,
+        "continuous",
+        "-e",
+        "-b",
+        r"bilstm.*'fixed/forward'",
+        "HEAD~",
+        "HEAD",
+        status=1,
+        **quick,
+    )
+    assert any(
+        (line.startswith("| +") and "right, 2 known fault" in line)
+        or ("track_correctness" in line and line.startswith("| +"))
+        for line in said.splitlines()
+    ), said
+
+    values = {}
+    for name in ("HEAD~", "HEAD"):
+        (file,) = (clone / "results" / "suite").rglob(git(clone, "rev-parse", name)[:8] + "*")
+        rows = json.loads(file.read_text())["results"]
+        at = rows["suite.bilstm.track_time"][1][0].index("'fixed/forward'")
+        values[name] = {
+            key.rpartition(".")[2]: (row[0] or [None] * 99)[at] for key, row in rows.items()
+        }
+    before, after = values.values()
+    assert (before["track_correctness"], after["track_correctness"]) == (1, 3)
+    assert min(before["track_time"], before["track_ratio"], before["track_host_memory"]) > 0
+    assert not (after["track_time"] or 0) > 0
+    assert after["track_time_when_wrong"] > 0
+
+    asv(clone, "publish")
+    regressions = json.loads((clone / ".asv" / "html" / "regressions.json").read_text())[
+        "regressions"
+    ]
+    assert "suite.bilstm.track_correctness('fixed/forward')" in [entry[0] for entry in regressions]
+
+
+def test_changing_a_workload_changes_its_version_and_no_other(clone):
+    def versions():
+        asv(clone, "run", "--python=same", "--bench", "just-discover")
+        index = json.loads((clone / "results" / "suite" / "benchmarks.json").read_text())
+        return {
+            name.split(".")[1]: entry["version"] for name, entry in index.items() if "." in name
+        }
+
+    before = versions()
+    with (clone / "workloads/rnnbench_workloads/sparse_bpr/reference.py").open("a") as file:
+        file.write("RATE = 0.5\n")
+    after = versions()
+    assert [name for name in before if before[name] != after[name]] == ["sparse_bpr"]
+    assert "No problems found" in asv(clone, "check", "--python=same")
+
+
+def test_asv_reads_what_run_stores(cli, tmp_path):
+    from asv.results import iter_results
+
+    for chosen in ("sparse_bpr/eager/forward", "sparse_bpr/eager/train"):
+        report = cli("run", "--quick", "-k", chosen).report
+    (stored,) = iter_results(str(tmp_path / "results" / "paddle"))
+    assert stored.commit_hash == report["build"]["commit"]
+    both = [["'eager/forward'", "'eager/train'"]]
+    assert stored.get_result_value("suite.sparse_bpr.track_correctness", both) == [1, 2]
+    wrong_times = stored.get_result_value("suite.sparse_bpr.track_time_when_wrong", both)
+    assert wrong_times[1] == report["results"][0]["seconds"]
+
+
+def test_pytest_benchmark_checks_saves_and_compares(repository, broken, tmp_path):
+    def bench(*options, target=sys.executable, **expected):
+        chosen = f"{repository}/benchmarks/test_workloads.py::test_step[bilstm/eager/forward]"
+        brief = ("--benchmark-max-time=0.1", "-p", "no:cacheprovider")
+        variables = {"RNNBENCH_SIZE": "tiny", "RNNBENCH_TARGET": target, "PYTEST_XDIST_WORKER": ""}
+        return run(tmp_path, "pytest", chosen, *brief, *options, **expected, **variables)
+
+    bench("--benchmark-autosave")
+    (saved,) = json.loads(next(tmp_path.glob(".benchmarks/*/*.json")).read_text())["benchmarks"]
+    assert saved["group"] == "bilstm/forward"
+    assert saved["extra_info"]["verdict"] == "pass"
+    assert saved["extra_info"]["memory"]["host_peak"] > 0
+    assert saved["extra_info"]["build"]["commit"]
+    gate = ("--benchmark-compare", "--benchmark-compare-fail=min:50%")
+    assert "has failed PercentageRegressionCheck" in bench(
+        *gate, target=broken("slow_operator"), status=1
+    )
+    assert "got nan" in bench(target=broken("one_nan"), status=1)

@@ -1,0 +1,73 @@
+"""The fixed layers on Paddle 2.6, without Numba, and in the example."""
+
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
+
+from helpers import python_with
+from rnnbench import targets
+from rnnbench.settings import Settings
+from rnnbench.targets import tools
+
+
+def test_the_layer_tests_pass_on_paddle_2_6(repository, tmp_path):
+    with ExitStack() as leases:
+        python = targets.resolve("2.6.2", Settings(), leases).python
+        tools.run(
+            [
+                tools.uv(),
+                "pip",
+                "install",
+                "--python",
+                python,
+                "--target",
+                tmp_path,
+                "pytest",
+                "hypothesis",
+            ]
+        )
+        path = os.pathsep.join(
+            map(str, [tmp_path, repository / "kernels", repository / "workloads"])
+        )
+        folder = repository / "tests" / "kernels"
+        command = [
+            python,
+            "-m",
+            "pytest",
+            "-q",
+            "-p",
+            "no:cacheprovider",
+            f"--confcutdir={folder}",
+            folder,
+        ]
+        done = subprocess.run(
+            command, env={**os.environ, "PYTHONPATH": path}, capture_output=True, text=True
+        )
+    assert done.returncode == 0, done.stdout[-6000:]
+
+
+def test_without_numba_the_same_results_come_from_paddles_operators(cli, tmp_path):
+    (tmp_path / "numba.py").write_text("raise ImportError")
+    done = cli(
+        "check", python_with(tmp_path / "python", PYTHONPATH=tmp_path), "-k", "*/fixed/train*"
+    )
+    found = {(result["verdict"], result["path"]) for result in done.results.values()}
+    assert found == {("pass", "ops (Numba cannot be imported)")}
+
+
+def test_fuzz_finds_nothing_in_the_fixed_layers(cli):
+    done = cli("fuzz", "--implementation", "fixed", "--cases", 300)
+    assert (done.report["trials"], done.report["unsupported"], done.report["results"]) == (
+        300,
+        0,
+        [],
+    )
+
+
+def test_the_example_follows_pytorchs_loss_curves(repository):
+    done = subprocess.run(
+        [sys.executable, repository / "examples" / "train.py"], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.count("match") == 2

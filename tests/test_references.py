@@ -1,0 +1,69 @@
+"""The references, against finite differences and against PyTorch."""
+
+import random
+
+import numpy as np
+import pytest
+
+from helpers import case
+from rnnbench import cases
+from rnnbench.build import Build
+from rnnbench.checking.check import check, inputs_of
+from rnnbench.fuzz import draw
+from rnnbench.settings import Settings
+from rnnbench_workloads.fuzz import layers
+from rnnbench_workloads.reference.arrays import finite_differences, widen
+from rnnbench_workloads.sparse_bpr.reference import row_ids
+
+TINY = Settings(size="tiny")
+TRAINING = [c for c in cases.benchmarks(TINY) if c.train and c.implementation == "eager"]
+
+
+@pytest.mark.parametrize("benchmark_case", TRAINING, ids=lambda c: c.group)
+def test_gradients_match_finite_differences(benchmark_case):
+    reference, inputs = benchmark_case.workload.reference, inputs_of(benchmark_case, TINY)
+    by_hand = reference(inputs, True)
+    names = [name[5:] for name in by_hand if name.startswith("grad ")]
+    numeric = finite_differences(lambda values: reference(values, False), inputs, names)
+    assert len(names) >= 2
+    for name in names:
+        gradient = numeric["grad " + name]
+        if "user_ids" in inputs:
+            gradient = gradient[np.unique(row_ids(inputs)[name])]
+        np.testing.assert_allclose(by_hand["grad " + name], gradient, rtol=1e-6, atol=1e-7)
+
+
+def test_every_layer_option_matches_finite_differences():
+    rng = random.Random(0)
+    specs = [spec for family, spec in (draw(rng) for _ in range(60)) if family == "layers"]
+    for spec in specs:
+        spec = {k: v for k, v in spec.items() if k not in ("width", "hidden", "batch", "steps")}
+        numeric, by_hand = layers.expected_by_differences(spec), layers.expected_by_hand(spec)
+        assert numeric.keys() == by_hand.keys()
+        for name, expected in numeric.items():
+            np.testing.assert_allclose(
+                by_hand[name].value, expected.value, atol=1e-7, err_msg=str(spec)
+            )
+
+
+@pytest.mark.parametrize("size", ["tiny", "standard"])
+def test_pytorch_and_onnx_runtime_agree(size):
+    settings = Settings(size=size, dims={"layers": 2} if size == "tiny" else {})
+    with Build(None, settings) as build:
+        peers = [c for c in cases.benchmarks(settings) if c.framework != "paddle"]
+        outcomes = [check(build, peer) for peer in peers]
+    assert [(o.id, o.detail) for o in outcomes if o.verdict != "pass"] == []
+    assert len(outcomes) == 10
+
+
+@pytest.mark.parametrize("size", ["tiny", "standard", "large"])
+def test_the_memory_neither_vanishes_nor_explodes(size):
+    chosen = case("dynamic_rnn/eager/forward")
+    final = chosen.workload.reference(widen(inputs_of(chosen, Settings(size=size))), False)["final"]
+    assert 0.05 < final.min() < final.max() < 50
+
+
+def test_the_ids_have_duplicates_and_reach_across_the_table():
+    ids = row_ids(inputs_of(case("sparse_bpr/eager/train"), Settings()))["users"]
+    assert np.bincount(ids.ravel()).max() > 100
+    assert ids.max() > 990_000
