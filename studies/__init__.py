@@ -1,0 +1,1 @@
+"""Benchmarks of rnnbench itself. Each gives figures that the docs quote."""

@@ -1,0 +1,61 @@
+"""Bisects a 5% slowdown that is planted in one of 16 commits, each a repacked Paddle 1.8.5.
+
+    python -m studies.bisect_planted
+"""
+
+from __future__ import annotations
+
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+COMMITS, CULPRIT = 16, 11
+
+_SLOWDOWN = """
+import time
+from paddle.fluid import Executor
+
+def run(*args, _run=Executor.run, **kwargs):
+    used = time.thread_time()
+    result = _run(*args, **kwargs)
+    end = used + (time.thread_time() - used) * 1.05
+    while time.thread_time() < end:
+        pass
+    return result
+
+Executor.run = run
+"""
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        download = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", folder]
+        subprocess.run([*download, "--python-version=3.7", "paddlepaddle==1.8.5"], check=True)
+        (wheel,) = Path(folder).glob("*.whl")
+        repo, commits = Path(folder, "repo"), []
+        repo.mkdir()
+        git = ["git", "-C", str(repo), "-c", "user.name=study", "-c", "user.email=study@invalid"]
+        subprocess.run([*git, "init", "-q"], check=True)
+        shutil.copy(Path(__file__).parents[1] / "tests" / "support" / "repack.py", repo)
+        for n in range(COMMITS):
+            (repo / "planted.py").write_text(f"# {n}\n" + _SLOWDOWN * (n >= CULPRIT))
+            subprocess.run([*git, "add", "."], check=True)
+            subprocess.run([*git, "commit", "-qm", str(n)], check=True)
+            commits.append(subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip())
+
+        report = Path(folder, "report.json")
+        command = [sys.executable, "-m", "rnnbench", "bisect", commits[0], commits[-1]]
+        command += ["--repo", str(repo), "--build", shlex.join([sys.executable, "repack.py", str(wheel)])]
+        subprocess.run([*command, "-k", "dynamic_rnn/fluid/forward", "--json", str(report)])
+        (result,) = json.loads(report.read_text())["results"]
+    found = result["exact"] and result["first_bad"] == commits[CULPRIT]
+    print("found the planted commit" if found else "MISSED the planted commit")
+    return int(not found)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
