@@ -1,5 +1,6 @@
 """Tasks. `./dev nox -s NAME` runs one in the development environment."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -69,5 +70,17 @@ def gate(session: nox.Session) -> None:
 
 @nox.session
 def verdicts(session: nox.Session) -> None:
-    """Check the releases that results/verdicts lacks, and update the known faults."""
-    _module(session, "studies.verdicts", *session.posargs)
+    """Check what results/ lacks on every release, and update the known faults."""
+    history = ["rnnbench", "history", "--verdicts", *session.posargs]
+    machine = {"RNNBENCH_MACHINE": os.environ.get("RNNBENCH_MACHINE", "reference")}
+    session.run(sys.executable, "-m", *history, env=machine, success_codes=[0, 1])
+    _module(session, "studies.known_faults")
+
+
+@nox.session
+def gpu(session: nox.Session) -> None:
+    """The main job on a GPU, added to results/: `-- [TARGET] [run's options]`."""
+    arguments = list(session.posargs)
+    if not arguments or arguments[0].startswith("-"):
+        arguments.insert(0, "paddlepaddle-gpu")
+    _module(session, "rnnbench", "run", "--device", "gpu", *arguments)

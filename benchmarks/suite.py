@@ -3,34 +3,46 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import os
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from rnnbench import cases
 from rnnbench.build import Build
-from rnnbench.measuring.measure import measure
+from rnnbench.measuring.measure import Measurement, measure
 from rnnbench.settings import Settings
 from rnnbench.storage.files import read_json, write_json
-from rnnbench.storage.tracks import TRACKS, Track, parameter
+from rnnbench.storage.logbook import Logbook
+from rnnbench.storage.places import SUITE, Place
+from rnnbench.storage.tracks import asv_classes
+from rnnbench.targets import tools
 from rnnbench.text import file_name
 
 _SETTINGS = Settings.from_environment()
-_CASES = {case.id: case for case in cases.benchmarks(_SETTINGS) if case.framework == "paddle"}
 
 
-def _measured(folder: str, case_id: str) -> Any:
+def _keep_for_the_pages(result: Measurement, build: Build) -> None:
+    """asv's files have no room for quartiles, or for the build's record."""
+    if commit := os.environ.get("ASV_COMMIT"):
+        root = Path(os.environ["ASV_CONF_DIR"])
+        depth = int(tools.run(["git", "rev-list", "--count", commit], cwd=root))
+        subject = tools.run(["git", "show", "--no-patch", "--format=%s", commit], cwd=root).strip()
+        place = Place(SUITE, commit[:8], position=depth, title=subject)
+        Logbook(root / "results", place, _SETTINGS).add(result, [build])
+
+
+def _measured(folder: str, case: cases.Benchmark) -> Any:
     """asv asks for each value in a process of its own. All must come from one checked run."""
-    path = Path(folder, file_name(case_id) + ".json")
+    path = Path(folder, file_name(case.id) + ".json")
     if not path.exists():
         with contextlib.ExitStack() as stack:
             build = stack.enter_context(Build(os.environ.get("RNNBENCH_TARGET"), _SETTINGS))
             spec = os.environ.get("RNNBENCH_REFERENCE")
             reference = stack.enter_context(Build(spec, _SETTINGS)) if spec else None
-            write_json(path, asdict(measure(build, _CASES[case_id], reference=reference)))
+            result = measure(build, case, reference=reference)
+            _keep_for_the_pages(result, build)
+            write_json(path, asdict(result))
     return read_json(path)
 
 
@@ -39,33 +51,15 @@ def _setup_cache(self: object) -> str:
     return os.getcwd()
 
 
-def _method(workload: str, track: Track) -> Callable[[object, str, str], float]:
-    def track_value(self: object, folder: str, case: str) -> float:
-        value = track.read(_measured(folder, f"{workload}/{case}"))
-        return math.nan if value is None else value
-
-    vars(track_value).update(unit=track.unit, pretty_name=f"{workload}: {track.title}")
-    return track_value
-
-
-def _class(name: str) -> type:
-    own = [case for case in _CASES.values() if case.workload.name == name]
-    version = cases.definition_version(own[0].workload, _SETTINGS)
+def _version(case: cases.Benchmark, track: str) -> str:
+    version = cases.definition_version(case.workload, _SETTINGS)
     # Results under other settings must not join these, even if asv.conf.json does not name them.
-    default = _SETTINGS.record() == Settings().record()
-    members: dict[str, object] = {
-        "params": [[parameter(case.id) for case in own]],
-        "param_names": ["case"],
-        "version": version
-        if default
-        else f"{version}-{_SETTINGS.size}-{_SETTINGS.device}-{_SETTINGS.threads}",
-        "timeout": 6 * _SETTINGS.timeout,
-        "setup_cache": _setup_cache,
-        "__module__": __name__,
-    }
-    return type(
-        name, (), {**members, **{key: _method(name, track) for key, track in TRACKS.items()}}
-    )
+    if _SETTINGS.record() == Settings().record():
+        return version
+    return f"{version}-{_SETTINGS.size}-{_SETTINGS.device}-{_SETTINGS.threads}"
 
 
-globals().update({name: _class(name) for name in {c.workload.name for c in _CASES.values()}})
+_CASES = [case for case in cases.benchmarks(_SETTINGS) if case.framework == "paddle"]
+globals().update(
+    asv_classes(__name__, _CASES, _measured, _version, _SETTINGS, setup_cache=_setup_cache)
+)

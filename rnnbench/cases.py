@@ -114,15 +114,18 @@ def require_room(cases: Sequence[Case], settings: Settings, workers: int = 1) ->
     for name in set(settings.dims) - names:
         choices = ", ".join(sorted(names)) or "none"
         raise UsageError(f"--dim {name}: the dimensions of the chosen workloads are {choices}")
-    free = available_memory()
     for case in sized:
-        footprint = case.workload.footprint
-        need = workers * ((footprint(case.dims(settings)) if footprint else 0) + _FRAMEWORK_BYTES)
-        if need > free:
-            raise UsageError(
-                f"{case.workload.name} needs about {need / 2**30:,.1f} GiB at this size and "
-                f"{free / 2**30:.1f} GiB are free: lower --size or --dim"
-            )
+        require_memory(case, settings, workers)
+
+
+def require_memory(case: Benchmark, settings: Settings, workers: int) -> None:
+    footprint, free = case.workload.footprint, available_memory()
+    need = workers * ((footprint(case.dims(settings)) if footprint else 0) + _FRAMEWORK_BYTES)
+    if need > free:
+        raise UsageError(
+            f"{case.workload.name} needs about {need / 2**30:,.1f} GiB at this size and "
+            f"{free / 2**30:.1f} GiB are free: lower --size or --dim"
+        )
 
 
 def available_memory() -> int:
@@ -138,6 +141,6 @@ def definition_version(workload: Workload, settings: Settings) -> str:
     source = Path(plugins.registry(tuple(settings.plugins)).sources[workload.name])
     shared = Path(rnnbench_workloads.__file__).parent
     files = sorted(source.parent.rglob("*.py")) if source.name == "__init__.py" else [source]
-    files += [*sorted((shared / "runners").glob("*.py")), shared / "reference" / "arrays.py"]
-    files += [shared / "reference" / "recurrent.py", shared / "paddle_api.py"]
+    for pattern in ("runners/*.py", "reference/*.py", "paddle_api.py"):
+        files += sorted(shared.glob(pattern))
     return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()[:16]

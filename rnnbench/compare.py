@@ -68,11 +68,22 @@ class Comparison:
         return ", ".join(f"{name} {ratio:.2f}×" for name, ratio in ratios.items() if ratio)
 
 
+def _shared_fault(base: Outcome, new: Outcome) -> bool:
+    return same_fault(vars(base), new.verdict, new.signature)
+
+
 def newly_faulty(base: Outcome, new: Outcome) -> bool:
     if not new.faulty or (new.known and base.verdict == "unsupported"):
         return False
-    shared = base.faulty and same_fault(vars(base), new.verdict, new.signature)
-    return not (shared or (base.known and new.known))
+    return not (_shared_fault(base, new) or (base.known and new.known))
+
+
+def verdict_change(base: Outcome, new: Outcome) -> str:
+    """Empty if the two builds behave alike."""
+    if _shared_fault(base, new) or (base.verdict == new.verdict and not new.faulty):
+        return ""
+    way = " in another way" * (base.verdict == new.verdict)
+    return f"was {base.verdict}, is now {new.verdict}{way}" + " (known)" * new.known
 
 
 def compare_verdicts(base: Build, new: Build, case: Case) -> Comparison:
@@ -84,6 +95,8 @@ def compare_verdicts(base: Build, new: Build, case: Case) -> Comparison:
         result.comparable, result.detail = False, stuck[-1]
     elif wrong := [name for name, outcome in sides.items() if outcome.faulty]:
         result.wrong, result.detail = True, f"WRONG results on {' and '.join(wrong)}"
+        if len(wrong) == 2 and not _shared_fault(result.base, result.new):
+            result.detail += ", from two different known faults"
     return result
 
 
@@ -133,7 +146,8 @@ def compare(
     if memory:
         result.memory = _compare_memory(base, new, case)
     try:
-        _sample(result, [Contender(base, case), Contender(new, case)], rule, deadline)
+        sides = [Contender(base, case, result.base), Contender(new, case, result.new)]
+        _sample(result, sides, rule, deadline)
     except Failure as failure:
         side = "new" if failure.culprit else "base"
         build = new if failure.culprit else base

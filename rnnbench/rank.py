@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from rnnbench.build import Build
-from rnnbench.cases import Benchmark
+from rnnbench.cases import Benchmark, require_memory
 from rnnbench.checking.check import check, conclude, inputs_of
 from rnnbench.checking.outcome import Outcome
 from rnnbench.measuring.lockstep import Contender, run_round
@@ -45,7 +45,7 @@ def _rounds(
         if len(rounds) >= _FEWEST_ROUNDS and projected > budget:
             break
         try:
-            times = run_round([Contender(build, case) for case in cases])
+            times = run_round([Contender(build, c, results.get(c.implementation)) for c in cases])
         except Failure as failure:
             lost = cases.pop(failure.culprit)
             if lost.implementation in results:
@@ -63,6 +63,7 @@ def rank(build: Build, group: Sequence[Benchmark], budget: float) -> list[Rankin
     }
     cases = [case for case in group if results[case.implementation].ran]
     first = group[0]
+    require_memory(first, build.settings, len(cases))
     if cases and first.workload.floor and not build.settings.gpu:
         cases.append(replace(first, implementation="floor"))
     rounds = _rounds(build, cases, results, budget)

@@ -33,6 +33,15 @@ class Failure(Exception):
         self.culprit = 0  # which of several workers in lockstep
 
 
+@contextlib.contextmanager
+def blamed_on(index: int) -> Iterator[None]:
+    try:
+        yield
+    except Failure as failure:
+        failure.culprit = index
+        raise
+
+
 def _exception(kind: str, message: str) -> Failure:
     # Paddle puts C++ and Python stacks first and the reason last.
     message = message.rpartition("Error Message Summary:")[2]

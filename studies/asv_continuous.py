@@ -91,7 +91,12 @@ def run(log: Path, trials: int, busy: bool) -> None:
         for mark, ratio, slowdown, trial in rows:
             row = {"schema": 1, "tool": "asv", "slowdown": float(slowdown), "trial": int(trial)}
             verdict = {"+": "slower", "-": "faster", " ": "same"}[mark]
-            row.update(work=PLANTED, machine="busy" if busy else "quiet", verdict=verdict, ratio=float(ratio))
+            row.update(
+                work=PLANTED,
+                machine="busy" if busy else "quiet",
+                verdict=verdict,
+                ratio=float(ratio),
+            )
             print(json.dumps({**row, "seconds": seconds}), file=file)
 
 

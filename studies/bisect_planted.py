@@ -1,6 +1,6 @@
 """Bisects a 5% slowdown that is planted in one of 16 commits, each a repacked Paddle 1.8.5.
 
-    python -m studies.bisect_planted
+python -m studies.bisect_planted
 """
 
 from __future__ import annotations
@@ -49,7 +49,12 @@ def main() -> int:
 
         report = Path(folder, "report.json")
         command = [sys.executable, "-m", "rnnbench", "bisect", commits[0], commits[-1]]
-        command += ["--repo", str(repo), "--build", shlex.join([sys.executable, "repack.py", str(wheel)])]
+        command += [
+            "--repo",
+            str(repo),
+            "--build",
+            shlex.join([sys.executable, "repack.py", str(wheel)]),
+        ]
         subprocess.run([*command, "-k", "dynamic_rnn/fluid/forward", "--json", str(report)])
         (result,) = json.loads(report.read_text())["results"]
     found = result["exact"] and result["first_bad"] == commits[CULPRIT]

@@ -21,14 +21,22 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rnnbench import cases
+from rnnbench import cases, targets
 from rnnbench.build import Build
 from rnnbench.compare import Rule, compare
 from rnnbench.settings import Settings
 
 PLUGIN = Path(__file__).with_name("planted.py")
-PLANTED, OLD, OLD_RELEASE = "planted/eager/forward", "dynamic_rnn/fluid/forward", "1.8.5"
-TRIALS = {(PLANTED, 0.0): 30, (PLANTED, 0.03): 20, (PLANTED, 0.05): 20, (OLD, 0.0): 70}
+PLANTED, OLD = "planted/eager/forward", "planted/fluid/forward"
+RELEASES = {PLANTED: "3.3.1", OLD: "1.8.5"}  # the old one starts faster, so it has more trials
+TRIALS = {
+    (PLANTED, 0.0): 12,
+    (PLANTED, 0.03): 12,
+    (PLANTED, 0.05): 4,
+    (OLD, 0.0): 88,
+    (OLD, 0.03): 16,
+    (OLD, 0.05): 16,
+}
 BUSY_EVERY = 4
 
 # Free to run on any core, in bursts, and heavy on memory: another user's job.
@@ -53,9 +61,9 @@ def neighbour(busy: bool) -> Iterator[None]:
         process.wait()
 
 
-def _slowed_python(path: Path, slowdown: float) -> str:
+def _slowed_python(path: Path, python: Path, slowdown: float) -> str:
     path.write_text(
-        f'#!/bin/sh\nPLANTED_SLOWDOWN={slowdown} exec {shlex.quote(sys.executable)} "$@"\n'
+        f'#!/bin/sh\nPLANTED_SLOWDOWN={slowdown} exec {shlex.quote(str(python))} "$@"\n'
     )
     path.chmod(0o755)
     return str(path)
@@ -76,8 +84,10 @@ def run(log: Path, shared: bool) -> None:
         busy = not shared and trial % BUSY_EVERY == 1
         (case,) = cases.select(cases.benchmarks(settings), [work])
         with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-            slowed = (_slowed_python(Path(folder, str(n)), s) for n, s in enumerate((0, slowdown)))
-            specs = [OLD_RELEASE] * 2 if work == OLD else slowed
+            python = targets.resolve(RELEASES[work], settings, stack).python
+            specs = [
+                _slowed_python(Path(folder, str(n)), python, s) for n, s in enumerate((0, slowdown))
+            ]
             base, new = (stack.enter_context(Build(spec, settings)) for spec in specs)
             for build in (base, new):
                 build.describe()
@@ -95,7 +105,9 @@ def run(log: Path, shared: bool) -> None:
 def show(log: Path) -> None:
     groups: dict[tuple[str, str, float, str], list[dict[str, Any]]] = {}
     for row in read(log):
-        groups.setdefault((row["tool"], row["work"], row["slowdown"], row["machine"]), []).append(row)
+        groups.setdefault((row["tool"], row["work"], row["slowdown"], row["machine"]), []).append(
+            row
+        )
     for (tool, work, slowdown, machine), rows in sorted(groups.items()):
         verdicts = dict(Counter(row["verdict"] for row in rows))
         seconds = [row["seconds"] for row in rows]

@@ -6,12 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import PLUGIN, SUPPORT, case, git, write_wheel
-from rnnbench.bisection import bisect, series
+from rnnbench.bisection import bisect
 from rnnbench.bisection.search import narrow
 from rnnbench.checking.outcome import Outcome
 from rnnbench.compare import Comparison, Rule
 from rnnbench.errors import UsageError
 from rnnbench.settings import Settings
+from rnnbench.storage.places import release_place
+from rnnbench.targets import series
 
 
 class Judge:
@@ -73,7 +75,7 @@ def simulated(tmp_path, monkeypatch):
             return Comparison(case.id, Outcome(), Outcome(), verdict, ratio)
 
         monkeypatch.setattr(bisect, "compare", compare)
-        points = [series.Point(str(n), str(n), lambda _, n=n: str(n)) for n in range(len(times))]
+        points = [series.ready(release_place(str(n)), str(n)) for n in range(len(times))]
         return bisect.Bisector(points, case("bilstm/eager/train"), Settings(), Rule()).run()
 
     run.measured = measured

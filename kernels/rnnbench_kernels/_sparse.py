@@ -89,6 +89,8 @@ class SparseAdam:
         if not (0 <= beta1 < 1 and 0 <= beta2 < 1 and epsilon > 0 and weight_decay >= 0):
             raise ValueError("the betas must lie in [0, 1), epsilon above 0, weight_decay from 0")
         self._tables = list(dict.fromkeys(given))
+        if len({id(table.weight) for table in self._tables}) < len(self._tables):
+            raise ValueError("two tables share one weight: use one SparseEmbedding in both places")
         self._rate, self._betas, self._epsilon = learning_rate, (beta1, beta2), epsilon
         self._decay, self._decoupled = weight_decay, decoupled
         self._steps = [0] * len(self._tables)
@@ -120,6 +122,8 @@ class SparseAdam:
                 parts = self._pending(table)
                 if parts:
                     self._update(table, *(paddle.concat(list(each)) for each in zip(*parts)))
+                # Used up, since `Layer.clear_gradients` cannot reach them.
+                _gradients[table].parts.clear()
 
     def _moments_of(self, index: int) -> list[Any]:
         weight = self._tables[index].weight

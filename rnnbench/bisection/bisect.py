@@ -6,10 +6,11 @@ import contextlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
+from rnnbench import __version__, plugins
 from rnnbench.bisection.search import narrow
-from rnnbench.bisection.series import Point
 from rnnbench.build import Build
 from rnnbench.cases import Benchmark, Case, definition_version
 from rnnbench.checking.check import check
@@ -21,6 +22,8 @@ from rnnbench.settings import Settings
 from rnnbench.storage.files import SCHEMA, read_json, write_json
 from rnnbench.storage.reports import build_record
 from rnnbench.targets import cache
+from rnnbench.targets.install import file_digest
+from rnnbench.targets.series import Point
 from rnnbench.targets.tools import log
 
 
@@ -60,12 +63,17 @@ class _Journal:
             write_json(self.path, {"schema": SCHEMA, "entries": self._entries})
         return self._entries[key]
 
+    def discard(self) -> None:
+        self.path.unlink(missing_ok=True)
+
 
 class Bisector:
     def __init__(self, points: Sequence[Point], case: Case, settings: Settings, rule: Rule) -> None:
         self.points, self.case, self.settings, self.rule = points, case, settings, rule
         version = definition_version(case.workload, settings) if isinstance(case, Benchmark) else ""
-        self._journal = _Journal([p.identity for p in points], case.id, version, settings, rule)
+        own = [file_digest(Path(file)) for _, file in plugins.locate(tuple(settings.plugins))]
+        work = (__version__, case.id, version, own)
+        self._journal = _Journal([p.identity for p in points], work, settings, rule)
         self._shift = 0.0  # the log of the ends' time ratio; zero when it is a verdict that changed
         self.builds: dict[int, dict[str, Any]] = {}
 
@@ -140,6 +148,7 @@ class Bisector:
         result, last = Bisection(self.case.id), len(self.points) - 1
         good, bad = self._ends = self._outcome(0), self._outcome(last)
         if "unsupported" in (good.verdict, bad.verdict):
+            self._journal.discard()
             reason = good.detail if good.verdict == "unsupported" else bad.detail
             raise CannotRun(f"an end cannot run {self.case.id}: {reason}. Choose closer ends")
         if not _identical(good, bad):
@@ -169,13 +178,20 @@ class Bisector:
             status=FOUND_SOMETHING * (self._shift > 0),
         )
 
+    def _located(self, result: Bisection) -> Bisection:
+        found, labels = narrow(len(self.points), self), [point.label for point in self.points]
+        if found is None:
+            detail = f"{result.detail}, but not when the ends were measured again"
+            return replace(result, change="inconclusive", detail=detail, status=CannotRun.status)
+        result.last_good, result.first_bad = labels[found.good], labels[found.bad]
+        result.suspects = labels[found.good + 1 : found.bad + 1]
+        result.exact = len(result.suspects) == 1
+        result.skipped = {labels[index]: why for index, why in sorted(found.skipped.items())}
+        return result
+
     def run(self) -> Bisection:
         result = self._what_changed()
         if result.change not in ("none", "inconclusive"):
-            found, labels = narrow(len(self.points), self), [point.label for point in self.points]
-            result.last_good, result.first_bad = labels[found.good], labels[found.bad]
-            result.suspects = labels[found.good + 1 : found.bad + 1]
-            result.exact = len(result.suspects) == 1
-            result.skipped = {labels[index]: why for index, why in sorted(found.skipped.items())}
-        self._journal.path.unlink(missing_ok=True)
+            result = self._located(result)
+        self._journal.discard()
         return result

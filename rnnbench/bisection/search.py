@@ -21,8 +21,8 @@ class Bracket:
     skipped: dict[int, str] = field(default_factory=dict)
 
 
-def narrow(count: int, judge: Judge) -> Bracket:
-    """The change is known to lie between the first build and the last."""
+def narrow(count: int, judge: Judge) -> Bracket | None:
+    """None if not even the first build and the last differ when they are measured again."""
     brackets, skipped = [(0, count - 1)], {}
     while True:
         good, bad = brackets[-1]
@@ -36,7 +36,7 @@ def narrow(count: int, judge: Judge) -> Bracket:
         else:
             skipped[middle] = side
     # If the last bracket does not hold, an earlier step was misled: fall back to one that does.
-    while len(brackets) > 1 and not judge.confirm(*brackets[-1]):
-        brackets.pop()
-    good, bad = brackets[-1]
-    return Bracket(good, bad, {index: why for index, why in skipped.items() if good < index < bad})
+    for good, bad in reversed(brackets):
+        if judge.confirm(good, bad):
+            return Bracket(good, bad, {i: why for i, why in skipped.items() if good < i < bad})
+    return None

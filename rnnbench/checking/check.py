@@ -13,7 +13,7 @@ from rnnbench.build import Build
 from rnnbench.cases import Benchmark, Case, FaultCase
 from rnnbench.checking.known import KnownFaults, shipped
 from rnnbench.checking.outcome import Outcome
-from rnnbench.checking.tensors import Mismatch, mismatches
+from rnnbench.checking.tensors import Mismatch, mismatches, same_fingerprint
 from rnnbench.errors import UsageError
 from rnnbench.settings import Settings
 from rnnbench.worker import Failure, Worker
@@ -71,32 +71,39 @@ def load(worker: Worker, case: Benchmark, settings: Settings) -> float:
     return seconds
 
 
+def _compare(worker: Worker, case: Benchmark, settings: Settings) -> tuple[list[Mismatch], str]:
+    expected, answer = reference(case, settings), worker.ask("results")
+    return mismatches(answer["tensors"], expected, answer["declared"]), answer["path"]
+
+
+def later_mismatches(
+    worker: Worker, case: Benchmark, settings: Settings, seen: Outcome
+) -> list[Mismatch]:
+    """Check one more step, after whatever ran before. Return what is wrong in a new way."""
+    worker.allow(settings.timeout)
+    worker.ask("rewind")
+    worker.ask("step")
+    before, news = seen.signature.get("tensors", {}), []
+    for found in _compare(worker, case, settings)[0]:
+        names = (found.tensor, f"{found.tensor} (on a later step)")
+        if not any(same_fingerprint(before.get(name, ""), found.fingerprint) for name in names):
+            news.append(replace(found, tensor=names[1]))
+    return news
+
+
 class CheckedModel:
     """A model in a worker, whose first step has been compared with the reference."""
 
     def __init__(self, worker: Worker, case: Benchmark, settings: Settings) -> None:
-        self.worker, self.settings = worker, settings
-        self._expected = reference(case, settings)
+        self.worker, self.case, self.settings = worker, case, settings
+        reference(case, settings)  # now, so that it takes none of the worker's time limit
         self.build_seconds = load(worker, case, settings)
         self.first_step_seconds: float = worker.ask("step")
-        self._found = self._compare()
-
-    def _compare(self) -> list[Mismatch]:
-        answer = self.worker.ask("results")
-        self.path: str = answer["path"]
-        return mismatches(answer["tensors"], self._expected, answer["declared"])
+        self._found, self.path = _compare(worker, case, settings)
 
     def confirm(self) -> Outcome:
-        """Check one more step, after whatever ran in between, and give the verdict on both."""
-        self.worker.allow(self.settings.timeout)
-        self.worker.ask("rewind")
-        self.worker.ask("step")
-        seen = {mismatch.tensor for mismatch in self._found}
-        later = [
-            replace(mismatch, tensor=f"{mismatch.tensor} (on a later step)")
-            for mismatch in self._compare()
-            if mismatch.tensor not in seen
-        ]
+        """The verdict on the first step and on one more."""
+        later = later_mismatches(self.worker, self.case, self.settings, Outcome.of(self._found))
         return replace(Outcome.of(self._found + later), path=self.path)
 
 

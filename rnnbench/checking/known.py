@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
-import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -14,32 +14,33 @@ from packaging.version import Version
 
 from rnnbench.build import Build
 from rnnbench.checking.outcome import FAULTY, Outcome
+from rnnbench.checking.tensors import same_fingerprint
 from rnnbench.errors import UsageError
 from rnnbench.storage.files import SCHEMA, read_report, write_text
 from rnnbench.targets.releases import release_name
 
 FILE = Path(__file__).with_name("known.json")
-# Far above what rounding moves between processors, and a quarter of a 0.2% error.
-_SAME_NORM = 5e-4
 
 Record = Mapping[str, Any]
 
 
+def _kinds(signature: Record) -> set[tuple[str, str]]:
+    """What stays of a fault at another size: which tensors, in whichever layer, and how."""
+    return {
+        (re.sub(r"_l\d+", "", name), re.sub(r"[-\d]+", "", how) if isinstance(how, str) else "")
+        for name, how in signature.get("tensors", {}).items()
+    }
+
+
 def same_way(recorded: Record, now: Record) -> bool:
     """Whether two signatures describe one fault. Values can be compared only on equal inputs."""
-    if recorded.get("cause") != now.get("cause"):
+    if recorded.get("cause") != now.get("cause") or _kinds(recorded) != _kinds(now):
         return False
-    then_tensors, now_tensors = recorded.get("tensors", {}), now.get("tensors", {})
-    if then_tensors.keys() != now_tensors.keys():
+    then, tensors = recorded.get("tensors", {}), now.get("tensors", {})
+    if recorded.get("inputs") == now.get("inputs") and not (
+        then.keys() == tensors.keys() and all(same_fingerprint(then[n], tensors[n]) for n in then)
+    ):
         return False
-    for name, then in then_tensors.items():
-        if isinstance(then, str) or isinstance(now_tensors[name], str):
-            if then != now_tensors[name]:
-                return False
-        elif recorded.get("inputs") == now.get("inputs") and not math.isclose(
-            then, now_tensors[name], rel_tol=_SAME_NORM
-        ):
-            return False
     if "control" in recorded and "control" in now:
         return same_way(recorded["control"], now["control"])
     return ("control" in recorded) == ("control" in now)

@@ -18,16 +18,27 @@ NORM_STEPS = 2**10
 ELEMENT_STEPS = 2**13
 # Finite differences, which some references use, are no better than this.
 _REFERENCE_STEP = 1e-10
+# Far above what rounding moves between processors, and a quarter of a 0.2% error.
+_SAME_NORM = 5e-4
+
+Fingerprint = list[float] | str
 
 
 @dataclass(frozen=True)
 class Mismatch:
     tensor: str
     problem: str
-    fingerprint: float | str  # tells this way of being wrong from another
+    # Tells this way of being wrong from another: a name, or the norms of the tensor and its error.
+    fingerprint: Fingerprint
 
     def __str__(self) -> str:
         return f"{self.tensor}: {self.problem}"
+
+
+def same_fingerprint(a: Fingerprint, b: Fingerprint) -> bool:
+    if isinstance(a, str) or isinstance(b, str):
+        return a == b
+    return all(abs(x - y) <= _SAME_NORM * (a[0] or a[1]) for x, y in zip(a, b, strict=True))
 
 
 def _values(name: str, got: Any, expected: Expect) -> Mismatch | None:
@@ -46,19 +57,21 @@ def _values(name: str, got: Any, expected: Expect) -> Mismatch | None:
         excess = error - ELEMENT_STEPS * step * (size + typical)
         if error_norm <= NORM_STEPS * step * norm and not (excess > 0).any():
             return None
-        fingerprint = float(f"{np.linalg.norm(got):.7g}")
+        fingerprint = [float(f"{value:.7g}") for value in (np.linalg.norm(got), error_norm)]
     worst = np.unravel_index(np.argmax(excess if (excess > 0).any() else error), error.shape)
     where = f"at {[int(i) for i in worst]} " if worst else ""
     problem = f"{where}got {got[worst]:.6g}, expected {want[worst]:.6g}"
     if norm and worst and np.isfinite(error_norm):
         problem += f"; off by {100 * error_norm / norm:.3g}% overall"
-    return Mismatch(name, problem, fingerprint if np.isfinite(fingerprint) else "not finite")
+    return Mismatch(name, problem, fingerprint if np.isfinite(fingerprint).all() else "not finite")
 
 
 def _tensor(name: str, got: Any, expected: Expect) -> Mismatch | None:
     want = np.asarray(expected.value)
     if isinstance(got, str) and got == REFUSED and expected.may_refuse:
         return None
+    if isinstance(got, int | float):
+        got = np.asarray(got, expected.dtype if want.dtype.kind == "f" else None)
     if not isinstance(got, np.ndarray):
         return Mismatch(name, "was not computed, and nothing was raised", "missing")
     if got.shape != want.shape:

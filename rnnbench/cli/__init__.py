@@ -10,7 +10,7 @@ import typer
 from threadpoolctl import threadpool_limits
 
 from rnnbench import __version__
-from rnnbench.cli import bisect, cache, catalogue, check, compare, fuzz, publish, rank, run
+from rnnbench.cli import bisect, cache, catalogue, check, compare, fuzz, history, publish, rank, run
 from rnnbench.cli.terminal import say_error
 from rnnbench.errors import CannotRun, RnnbenchError
 
@@ -26,6 +26,7 @@ for command in (
     compare.compare,
     rank.rank,
     bisect.bisect,
+    history.history,
     fuzz.fuzz,
     publish.publish,
     catalogue.explain,

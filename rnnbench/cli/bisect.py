@@ -1,12 +1,10 @@
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rnnbench import cases
-from rnnbench.bisection import series
 from rnnbench.bisection.bisect import Bisection, Bisector
 from rnnbench.cli import options, terminal
 from rnnbench.compare import Rule
@@ -14,6 +12,7 @@ from rnnbench.errors import UsageError
 from rnnbench.settings import Settings
 from rnnbench.storage.files import require_writable_file, write_json
 from rnnbench.storage.reports import report
+from rnnbench.targets import series
 
 
 def _show(result: Bisection) -> None:
@@ -38,15 +37,9 @@ def bisect(
     good: Annotated[str, typer.Argument(help="A release, wheel or commit from before the change.")],
     bad: Annotated[str, typer.Argument(help="One from after it, be that change a fault or a fix.")],
     globs: options.Globs = None,
-    wheels: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Search the wheels in this folder.")
-    ] = None,
-    repo: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Search the commits of this checkout.")
-    ] = None,
-    build: Annotated[
-        str | None, typer.Option(metavar="COMMAND", help="With --repo: builds a wheel, in a clone.")
-    ] = None,
+    wheels: options.Wheels = None,
+    repo: options.Repo = None,
+    build: options.BuildCommand = None,
     threshold: options.Threshold = f"{Rule.threshold:.0%}",
     budget: options.Budget = Rule.budget,
     json: options.Json = None,
@@ -57,19 +50,14 @@ def bisect(
     )
     if len(chosen) != 1:
         raise UsageError(f"bisect follows one id, and {len(chosen)} match: try -k {chosen[0].id}")
-    if bool(repo) != bool(build) or (repo and wheels):
-        raise UsageError("pass --repo together with --build, or --wheels, or neither for releases")
     rule = Rule(options.share(threshold), budget)
     cases.require_room(chosen, settings, workers=2)
     require_writable_file(json, "--json")
 
     with terminal.progress(None):
-        if repo and build:
-            points = series.of_commits(good, bad, repo, build)
-        elif wheels or good.endswith(".whl"):
-            points = series.of_wheels(good, bad, wheels or Path(good).parent)
-        else:
-            points = series.of_releases(good, bad, settings)
+        points = series.between(good, bad, settings, wheels, repo, build)
+        if len(points) < 2:
+            raise UsageError("GOOD and BAD are the same build: name two different ones")
         bisector = Bisector(points, chosen[0], settings, rule)
         result = bisector.run()
 

@@ -95,7 +95,7 @@ def compare(
     for spec in (base, new):
         validate(spec, settings)
 
-    results, unchanged = [], []
+    results, excused = [], []
     kernels = base_kernels and base_kernels.absolute() / "__init__.py"
     with (
         terminal.progress(len(chosen)) as start,
@@ -114,15 +114,15 @@ def compare(
             elif (result := comparing.compare_verdicts(first, second, case)).fails(strict):
                 result.verdict, result.comparable = "incorrect", True
                 results.append(result)
-            elif result.new.verdict != "unsupported":
-                unchanged.append(result.new)
+            elif {result.base.verdict, result.new.verdict} != {"unsupported"}:
+                excused.append((result.new, comparing.verdict_change(result.base, result.new)))
         differing = differences.environment(first, second) if profile else {}
 
     if json:
         more = {
             "threshold": rule.threshold,
             "differences": differing,
-            "fault_cases": [vars(o) for o in unchanged],
+            "fault_cases": [{**vars(outcome), "change": change} for outcome, change in excused],
         }
         write_json(
             json,
@@ -135,6 +135,12 @@ def compare(
     if junit:
         junit_export.write_comparisons(junit, results, strict)
     _show(results, differing)
-    if unchanged:
-        terminal.say(f"{len(unchanged)} fault cases show nothing new")
-    raise typer.Exit(0 if unchanged and not results else comparing.exit_status(results, strict))
+    for outcome, change in excused:
+        if change:
+            terminal.say(
+                f"{outcome.id} {change}", "green" if outcome.verdict == "pass" else "yellow"
+            )
+    ran = [change for outcome, change in excused if outcome.verdict != "unsupported"]
+    if "" in ran:
+        terminal.say(f"{ran.count('')} fault cases behave alike on both builds")
+    raise typer.Exit(0 if ran and not results else comparing.exit_status(results, strict))

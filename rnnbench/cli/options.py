@@ -34,6 +34,11 @@ Results = Annotated[Path, Option(metavar="DIR", help="Where results are kept.")]
 Output = Annotated[
     Path | None, Option(metavar="DIR", help="Where the pages go. Default: RESULTS/site.")
 ]
+Wheels = Annotated[Path | None, Option(metavar="DIR", help="Take the wheels in this folder.")]
+Repo = Annotated[Path | None, Option(metavar="DIR", help="Take the commits of this checkout.")]
+BuildCommand = Annotated[
+    str | None, Option(metavar="COMMAND", help="With --repo: builds a wheel, in a clone.")
+]
 
 
 def _settings(
@@ -60,9 +65,12 @@ def _settings(
 
 
 def with_settings(
-    size: str = "standard", only: tuple[str, ...] = ()
+    size: str = "standard", only: tuple[str, ...] = (), tiny_with: str = ""
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Replace a command's first parameter, `settings`, with the options that make one."""
+    """Replace a command's first parameter, `settings`, with the options that make one.
+
+    `tiny_with` names a flag of the command that makes `tiny` the default size.
+    """
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         shared = dict(inspect.signature(_settings, eval_str=True).parameters)
@@ -78,7 +86,7 @@ def with_settings(
         def wrapper(**given: Any) -> None:
             chosen = {name: given.pop(name) for name in shared}
             if chosen.get("size") is None:
-                chosen["size"] = "tiny" if given.get("quick") else size
+                chosen["size"] = "tiny" if given.get(tiny_with) else size
             command(_settings(**chosen), **given)
 
         parameters = [*own, *shared.values()]

@@ -60,11 +60,7 @@ def rank(
         eager = replace(group[0], implementation="eager")  # the unit of every ratio
         if "eager" in eager.workload.implementations and eager not in group:
             group.append(eager)
-    cases.require_room(
-        [case for group in groups.values() for case in group],
-        settings,
-        max(map(len, groups.values())),
-    )
+    cases.require_room([group[0] for group in groups.values()], settings, workers=2)
     require_writable_file(json, "--json")
 
     ranked = []

@@ -16,10 +16,12 @@ from rnnbench.checking.outcome import Outcome, exit_status
 from rnnbench.cli import options, terminal
 from rnnbench.cli.publish import write_site
 from rnnbench.errors import UsageError
+from rnnbench.history import project
 from rnnbench.measuring.measure import Measurement, measure
 from rnnbench.settings import Settings
 from rnnbench.storage import asv_results
 from rnnbench.storage.files import require_writable, require_writable_file, write_json
+from rnnbench.storage.places import place_of
 from rnnbench.storage.reports import build_record, report
 from rnnbench.text import amount, duration, file_name
 
@@ -34,7 +36,9 @@ def _row(m: Measurement) -> list[Any]:
     growth = max(memory.host_growth_per_step or 0, memory.gpu_growth_per_step or 0)
     notes = [m.path, "not settled" * (not m.settled)]
     notes.append(f"grows {amount(growth)} a step" * (growth > _NOTABLE_GROWTH))
-    notes.append(f"{m.reference_ratio:.3g}× {m.reference}" if m.reference_ratio else "")
+    notes.append(
+        f"{m.reference_ratio:.3g}× {m.reference}" if m.reference_ratio else m.reference_note
+    )
     return [
         m.id,
         verdict,
@@ -74,12 +78,14 @@ def _store(document: Mapping[str, Any], results: Path) -> None:
     write_json(path, document)
     terminal.say(f"Results: {path}")
     try:
-        terminal.say(f"asv results: {asv_results.store(document, results / 'paddle')}")
+        with project.lock(results):
+            stored = asv_results.store(document, results / place_of(document).history)
+        terminal.say(f"asv results: {stored}")
     except UsageError as error:
         terminal.say(f"No asv results were written, as {error}. Move that file away", "yellow")
 
 
-@options.with_settings()
+@options.with_settings(tiny_with="quick")
 def run(
     settings: Settings,
     target: options.Target = None,
@@ -114,6 +120,8 @@ def run(
         build = stack.enter_context(Build(target, settings))
         yardstick = stack.enter_context(Build(reference, settings)) if reference else None
         build.prepare(chosen)
+        if yardstick:
+            yardstick.describe()
         for case in chosen:
             start(case.id)
             if isinstance(case, cases.Benchmark):

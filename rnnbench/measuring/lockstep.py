@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from rnnbench.build import Build
 from rnnbench.cases import Benchmark
-from rnnbench.checking.check import load
+from rnnbench.checking.check import later_mismatches, load
+from rnnbench.checking.outcome import Outcome
 from rnnbench.measuring.timing import sample, warm_up
-from rnnbench.worker import Failure
+from rnnbench.worker import Failure, blamed_on
 
 _SHORTEST_SAMPLE = 1.0
 
@@ -20,6 +21,7 @@ _SHORTEST_SAMPLE = 1.0
 class Contender(NamedTuple):
     build: Build
     case: Benchmark
+    checked: Outcome | None  # what its steps must still give once they have been timed
 
 
 def run_round(contenders: Sequence[Contender]) -> list[list[float]]:
@@ -37,12 +39,14 @@ def run_round(contenders: Sequence[Contender]) -> list[list[float]]:
         for index, worker in started.items():
             contenders[index].build.await_import(worker)
         for index, worker in started.items():
-            try:
+            with blamed_on(index):
                 load(worker, contenders[index].case, settings)
                 warm_up(worker, settings, 0.5)
-            except Failure as failure:
-                failure.culprit = index
-                raise
         # Sampling for about as long as starting took gets the most out of a budget.
         seconds = max(_SHORTEST_SAMPLE, time.monotonic() - start)
-        return sample([started[index] for index in range(len(contenders))], settings, seconds)
+        times = sample([started[index] for index in range(len(contenders))], settings, seconds)
+        for index, (_, case, checked) in enumerate(contenders):
+            with blamed_on(index):
+                if checked and (found := later_mismatches(started[index], case, settings, checked)):
+                    raise Failure("wrong", "\n".join(map(str, found)), "after it was timed")
+        return times

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from rnnbench.build import Build
@@ -12,11 +13,10 @@ from rnnbench.cases import Benchmark, definition_version
 from rnnbench.checking.check import CheckedModel, conclude, load
 from rnnbench.checking.known import KnownFaults
 from rnnbench.checking.outcome import Outcome
-from rnnbench.errors import CannotRun
 from rnnbench.measuring.memory import Memory, measure_memory
 from rnnbench.measuring.statistics import log_ratio
 from rnnbench.measuring.timing import sample, warm_up
-from rnnbench.worker import Failure, Worker
+from rnnbench.worker import Failure, Worker, blamed_on
 
 
 @dataclass
@@ -30,50 +30,54 @@ class Measurement(Outcome):
     first_step_seconds: float | None = None
     reference: str | None = None
     reference_ratio: float | None = None
+    reference_quartiles: list[float] | None = None
+    reference_note: str = ""  # why there is no ratio
     memory: Memory = field(default_factory=lambda: Memory(host_note="not measured: did not run"))
 
 
 def start_reference(reference: Build, case: Benchmark, stack: contextlib.ExitStack) -> Worker:
     """The yardstick: the same work in eager mode on a build that never changes."""
-    eager = replace(case, implementation="eager")
-    try:
+    if "eager" in case.workload.implementations:
+        case = replace(case, implementation="eager")
+    with blamed_on(1):
         worker = stack.enter_context(reference.worker())
-        load(
-            worker, eager if "eager" in case.workload.implementations else case, reference.settings
-        )
+        load(worker, case, reference.settings)
         warm_up(worker, reference.settings, 1.0)
-    except Failure as failure:
-        raise CannotRun(
-            f"the reference build {reference.label} cannot run {eager.id}: {failure}. Use another"
-        ) from None
     return worker
 
 
+def _quartiles(values: Sequence[float]) -> list[float]:
+    return statistics.quantiles(values, method="inclusive")[::2]
+
+
 def _time(build: Build, case: Benchmark, seconds: float, reference: Build | None) -> Measurement:
+    settings, note = build.settings, ""
     with contextlib.ExitStack() as stack:
-        workers = [stack.enter_context(build.worker(case.framework))]
-        model = CheckedModel(workers[0], case, build.settings)
-        settled = warm_up(workers[0], build.settings, 2 * seconds)
-        if reference:
-            workers.append(start_reference(reference, case, stack))
+        worker = stack.enter_context(build.worker(case.framework))
+        model = CheckedModel(worker, case, settings)
+        settled = warm_up(worker, settings, 2 * seconds)
         try:
-            own, *others = sample(workers, build.settings, seconds * len(workers))
+            workers = [worker, start_reference(reference, case, stack)] if reference else [worker]
+            own, *others = sample(workers, settings, seconds * len(workers))
         except Failure as failure:
-            if failure.culprit:
-                raise CannotRun(f"the reference build failed: {failure}. Use another") from None
-            raise
-        low, median, high = statistics.quantiles(own, method="inclusive")
-        return Measurement(
+            if not failure.culprit:
+                raise
+            note = f"the reference build failed, so use another: {failure}"
+            own, *others = sample([worker], settings, seconds)
+        result = Measurement(
             **vars(model.confirm()),
-            seconds=median,
-            quartiles=[low, high],
+            seconds=statistics.median(own),
+            quartiles=_quartiles(own),
             samples=len(own),
             settled=settled,
             build_seconds=model.build_seconds,
             first_step_seconds=model.first_step_seconds,
-            reference=reference.label if reference else None,
-            reference_ratio=math.exp(log_ratio(own, others[0])) if others else None,
+            reference_note=note,
         )
+    if others:
+        result.reference_ratio = math.exp(log_ratio(own, others[0]))
+        result.reference_quartiles = _quartiles([a / b for a, b in zip(own, *others, strict=True)])
+    return result
 
 
 def measure(
@@ -88,5 +92,6 @@ def measure(
         result.memory = measure_memory(build, case, seconds / 2)
     except Failure as failure:
         result = Measurement(**vars(Outcome.failed(failure)))
+    result.reference = reference.label if reference else None
     result.version = definition_version(case.workload, build.settings)
     return conclude(result, build, case, known)

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from rnnbench.settings import Settings, usable_cores
-from rnnbench.worker import Failure, Worker
+from rnnbench.worker import Worker, blamed_on
 
 _SETTLED = 0.95  # a window of steps that is under 5% faster than all before it
 
@@ -66,10 +66,7 @@ def sample(
                 worker = workers[index]
                 worker.signal(signal.SIGCONT)
                 worker.allow(settings.timeout)
-                try:
+                with blamed_on(index):
                     times[index].append(worker.ask("step"))
-                except Failure as failure:
-                    failure.culprit = index
-                    raise
                 worker.signal(idle)
     return times

@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import io
+import itertools
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import matplotlib
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from rnnbench.pages.archive import Column, Json
+from rnnbench.storage.archive import Column, Json
 from rnnbench.text import amount, duration, printable
 
-# Okabe and Ito's palette, which survives the common kinds of colour blindness.
-_COLOURS = {
-    "fluid": "#E69F00",
-    "static": "#56B4E9",
-    "eager": "#0072B2",
-    "to_static": "#CC79A7",
-    "fixed": "#009E73",
-    "unrolled": "#D55E00",
+# Okabe and Ito's palette, which survives the common kinds of colour blindness, and a shape each.
+_LOOKS = {
+    "fluid": ("#E69F00", "s"),
+    "static": ("#56B4E9", "D"),
+    "eager": ("#0072B2", "o"),
+    "to_static": ("#CC79A7", "v"),
+    "fixed": ("#009E73", "^"),
+    "unrolled": ("#D55E00", "<"),
 }
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -32,10 +33,35 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
+_MOST_LABELS = 24
 
 
-def _colour(case_id: str) -> str:
-    return _COLOURS.get(case_id.split("/")[1], "#777777")
+class Quantity(NamedTuple):
+    caption: str
+    read: Callable[[Json], float | None]
+    show: Callable[[float], str]
+    interval: str = ""
+
+
+def _peak(name: str) -> Callable[[Json], float | None]:
+    return lambda result: result.get("memory", {}).get(name)
+
+
+QUANTITIES = {
+    "ratio": Quantity(
+        "Time over the reference build's, in lockstep, with quartiles",
+        lambda result: result.get("reference_ratio"),
+        "{:.3g}×".format,
+        "reference_quartiles",
+    ),
+    "time": Quantity("Raw time, with quartiles", lambda r: r.get("seconds"), duration, "quartiles"),
+    "host": Quantity("Peak host memory", _peak("host_peak"), amount),
+    "gpu": Quantity("Peak GPU memory", _peak("gpu_peak"), amount),
+}
+
+
+def _look(case_id: str) -> tuple[str, str]:
+    return _LOOKS.get(case_id.split("/")[1], ("#777777", "p"))
 
 
 def _svg(figure: Figure) -> str:
@@ -47,14 +73,11 @@ def _svg(figure: Figure) -> str:
 def side_by_side(results: Sequence[Json]) -> str:
     """Median times with their quartiles. A wrong result is hollow, and says so."""
     with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(5.2, 0.15 + 0.3 * len(results)))
-        axes = figure.add_axes((0.15, 0.02, 0.84, 0.96))
+        figure = Figure(figsize=(5.6, 0.15 + 0.32 * len(results)))
+        axes = figure.add_axes((0.14, 0.02, 0.85, 0.96))
         for row, result in enumerate(results):
-            wrong, colour, (low, high) = (
-                result["verdict"] != "pass",
-                _colour(result["id"]),
-                result["quartiles"],
-            )
+            wrong, (colour, _) = result["verdict"] != "pass", _look(result["id"])
+            low, high = result["quartiles"]
             style: Any = {"fill": False, "hatch": "////"} if wrong else {}
             axes.barh(row, result["seconds"], 0.62, color=colour, edgecolor=colour, **style)
             axes.plot([low, high], [row, row], color="black", linewidth=1)
@@ -69,48 +92,52 @@ def side_by_side(results: Sequence[Json]) -> str:
         return _svg(figure)
 
 
-def across_builds(columns: Sequence[Column], ids: Sequence[str], quantity: str) -> str | None:
-    """`quantity` is `seconds`, `host_peak` or `gpu_peak`. None if it was never measured."""
+def _draw_line(axes: Any, case_id: str, results: Sequence[Json], quantity: Quantity) -> None:
+    colour, shape = _look(case_id)
+    values = [quantity.read(result) or math.nan for result in results]
+    for at, (a, b) in enumerate(itertools.pairwise(results)):
+        # Another definition of the workload did other work, and another reference is another unit.
+        if all(a.get(name) == b.get(name) for name in ("version", "reference")):
+            dashes = "-" if a.get("verdict") == b.get("verdict") == "pass" else ":"
+            axes.plot([at, at + 1], values[at : at + 2], dashes, color=colour, linewidth=1.3)
+    name = printable(case_id.split("/")[1])
+    for verdict, style in (("pass", {"marker": shape, "label": name}), ("wrong", {"marker": "x"})):
+        own = [
+            v if r.get("verdict") == verdict else math.nan
+            for r, v in zip(results, values, strict=True)
+        ]
+        size = 4.5 if verdict == "pass" else 7
+        axes.plot(own, linestyle="", color=colour, markersize=size, markeredgewidth=1.5, **style)
+    for at, result in enumerate(results):
+        if bounds := result.get(quantity.interval):
+            axes.plot([at, at], bounds[:2], color=colour, linewidth=1)
 
-    def read(result: Mapping[str, Any]) -> float:
-        return (result if quantity == "seconds" else result.get("memory", {})).get(
-            quantity
-        ) or math.nan
 
+def across_builds(columns: Sequence[Column], ids: Sequence[str], quantity: Quantity) -> str | None:
+    """None unless at least two builds have a figure."""
     rows = {i: [column.results.get(i, {}) for column in columns] for i in ids}
-    rows = {
-        i: results for i, results in rows.items() if not all(math.isnan(read(r)) for r in results)
-    }
-    if not rows:
+    rows = {i: results for i, results in rows.items() if any(map(quantity.read, results))}
+    if sum(any(map(quantity.read, own)) for own in zip(*rows.values(), strict=True)) < 2:
         return None
     with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(5.6, 3.2))
-        axes = figure.add_axes((0.14, 0.2, 0.64, 0.77), yscale="log")
+        figure = Figure(figsize=(5.9, 3.1))
+        axes = figure.add_axes((0.13, 0.2, 0.66, 0.77), yscale="log")
+        for at, (before, after) in enumerate(itertools.pairwise(columns)):
+            if before.packaging != after.packaging:
+                axes.axvline(at + 0.5, color="#b8bfca", linewidth=0.8, linestyle="--")
         for case_id, results in rows.items():
-            colour, name = _colour(case_id), printable(case_id.split("/")[1])
-            # One line for each definition of the workload: the others did different work.
-            for version in dict.fromkeys(r["version"] for r in results if "version" in r):
-                right = [
-                    read(r)
-                    if r.get("verdict") == "pass" and r.get("version") == version
-                    else math.nan
-                    for r in results
-                ]
-                axes.plot(right, "o-", color=colour, markersize=4, label=name)
-                name = ""
-            for at, result in enumerate(results):
-                if result.get("verdict") == "wrong":
-                    axes.plot(at, read(result), "x", color=colour, markersize=7)
-                if quantity == "seconds" and result.get("quartiles"):
-                    axes.plot([at, at], result["quartiles"], color=colour, linewidth=1)
-        axes.plot([], "x", color="black", label="WRONG")
-        labels = [printable(column.label)[:14] for column in columns]
-        axes.set_xticks(range(len(columns)), labels, rotation=50, ha="right", fontsize=8)
-        show = duration if quantity == "seconds" else amount
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: show(value)))
-        axes.yaxis.set_minor_formatter(NullFormatter())
+            _draw_line(axes, case_id, results, quantity)
+        if any(r.get("verdict") == "wrong" for results in rows.values() for r in results):
+            axes.plot([], "x", color="black", markeredgewidth=1.5, label="WRONG")
+        ticks = range(len(columns))[:: math.ceil(len(columns) / _MOST_LABELS)]
+        labels = [printable(columns[at].short_label) for at in ticks]
+        axes.set_xticks(ticks, labels, rotation=50, ha="right", fontsize=8, rotation_mode="anchor")
         low, high = axes.get_ylim()
-        axes.set_ylim(low / 1.6, high * 1.6)
+        steps = (1, 2, 5) if high > 4 * low else (1, 1.5, 2, 3, 4, 5, 7)
+        axes.yaxis.set_major_locator(LogLocator(subs=steps))
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: quantity.show(value)))
+        axes.yaxis.set_minor_locator(NullLocator())
+        axes.set_ylim(low / 1.35, high * 1.35)
+        axes.grid(axis="y", color="#eceef2")
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
         return _svg(figure)

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import csv
-import io
-import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +11,12 @@ import jinja2
 
 from rnnbench import cases, repro
 from rnnbench.checking.outcome import FAULTY
-from rnnbench.pages import charts
-from rnnbench.pages.archive import Archive, Column, Series
+from rnnbench.history.changes import NOTABLE
+from rnnbench.pages import charts, downloads, findings
 from rnnbench.settings import Settings
-from rnnbench.storage.files import SCHEMA, write_json, write_text
+from rnnbench.storage.archive import Archive, Series
+from rnnbench.storage.files import write_text
+from rnnbench.storage.places import SUITE
 from rnnbench.text import amount, duration, file_name, printable
 
 _HERE = Path(__file__).parent
@@ -42,52 +41,21 @@ def _group(case_id: str) -> str:
     return "/".join([workload, *rest])
 
 
-def _verdict(column: Column, case_id: str) -> str:
-    return str(column.results.get(case_id, {}).get("verdict", "unsupported"))
-
-
-def _spans(columns: Sequence[Column], case_id: str) -> list[tuple[str, list[str]]]:
-    runs = itertools.groupby(columns, lambda column: _verdict(column, case_id))
-    return [(v, [column.label for column in group]) for v, group in runs if v != "unsupported"]
-
-
-def _cell(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    return "'" + value if isinstance(value, str) and value.lstrip()[:1] in tuple("=+-@") else value
-
-
-def _csv(archive: Archive) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    settings, own, memory = (
-        ("size", "device", "threads"),
-        ("id", "verdict", "seconds"),
-        ("host_peak", "gpu_peak"),
-    )
-    writer.writerow(["date", "machine", "version", *settings, *own, *memory])
-    for report in archive.reports:
-        start = [report["date"], report["machine"]["machine"], report["build"].get("version")]
-        start += [report["settings"][name] for name in settings]
-        for result in report["results"]:
-            rest = [*map(result.get, own), *map(result.get("memory", {}).get, memory)]
-            writer.writerow(map(_cell, start + rest))
-    return text.getvalue()
-
-
 class _Site:
-    def __init__(self, archive: Archive, output: Path) -> None:
-        self.archive, self.output = archive, output
-        self.columns, self.series = archive.columns(), archive.series()
-        ids = {
-            i
-            for column in self.columns
-            for i in column.results
-            if _verdict(column, i) != "unsupported"
-        }
+    def __init__(self, archive: Archive, output: Path, asv_sites: Mapping[str, str]) -> None:
+        self.output, self.columns = output, archive.columns()
+        self.series = sorted(archive.series(), key=lambda series: series.history == SUITE)
+        every = [*self.columns, *(c for series in self.series for c in series.columns.values())]
+        self.ids = sorted(
+            {i for column in every for i in column.results if column.verdict(i) != "unsupported"},
+            key=lambda case_id: (_topic(case_id), case_id),
+        )
         self.topics: dict[str, list[str]] = defaultdict(list)
-        for case_id in sorted(ids):
+        for case_id in self.ids:
             self.topics[_topic(case_id)].append(case_id)
+        self.troubled = [i for i in self.ids if any(c.verdict(i) in FAULTY for c in self.columns)]
         self.faults = {case.id: case for case in cases.fault_cases(Settings())}
+        self.summaries = {c.workload.name: c.workload.summary for c in cases.benchmarks(Settings())}
         self.templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader(_HERE / "templates"),
             autoescape=True,
@@ -98,8 +66,9 @@ class _Site:
         self.templates.globals.update(
             marks=MARKS,
             columns=self.columns,
-            verdict=_verdict,
-            spans=lambda case_id: _spans(self.columns, case_id),
+            findings=findings,
+            asv_sites=asv_sites,
+            notable=f"{NOTABLE:.0%}",
             workloads=[topic for topic in self.topics if topic.startswith("workload-")],
         )
 
@@ -107,96 +76,87 @@ class _Site:
         text = self.templates.get_template(f"{template}.html").render(**values)
         write_text(self.output / f"{name}.html", printable(text))
 
-    def _chart(self, name: str, svg: str | None) -> str | None:
-        if svg is None:
-            return None
-        write_text(self.output / "charts" / f"{file_name(name)}.svg", svg)
-        return f"charts/{file_name(name)}.svg"
-
     def _sections(self, number: int, series: Series, ids: Sequence[str]) -> list[dict[str, Any]]:
-        sections, columns, newest = [], series.ordered(), series.columns[series.newest].results
-        for group in sorted({_group(i) for i in ids}):
+        sections, columns = [], series.ordered()
+        shown = columns[-1] if series.history == SUITE else series.columns[series.newest]
+        for group in sorted({_group(i) for i in ids}, key=lambda g: ("/train" not in g, g)):
             members = [i for i in ids if _group(i) == group]
-            rows = [newest[i] for i in members if i in newest]
+            rows = [shown.results[i] for i in members if i in shown.results]
             rows.sort(key=lambda r: (r["verdict"] != "pass", r["seconds"] or 0))
             timed = [row for row in rows if row["seconds"]]
-            drawn = {"now": charts.side_by_side(timed) if timed else None}
-            for quantity in ("seconds", "host_peak", "gpu_peak") if len(columns) > 1 else ():
-                drawn[quantity] = charts.across_builds(columns, members, quantity)
-            files = {k: self._chart(f"{number}-{k}-{group}", svg) for k, svg in drawn.items()}
-            if rows or any(files.values()):
-                sections.append({"group": group, "rows": rows, "charts": files})
+            drawn = {
+                name: (quantity.caption, charts.across_builds(columns, members, quantity))
+                for name, quantity in charts.QUANTITIES.items()
+            }
+            if len(timed) > 1:
+                drawn["now"] = f"Side by side on {shown.label}", charts.side_by_side(timed)
+            figures = {}
+            for name, (caption, svg) in drawn.items():
+                if svg:
+                    file = f"charts/{file_name(f'{number}-{name}-{group}')}.svg"
+                    write_text(self.output / file, svg)
+                    figures[file] = caption
+            if rows or figures:
+                sections.append(
+                    {"group": group, "rows": rows, "figures": figures, "on": shown.label}
+                )
         return sections
 
     def workload(self, topic: str, ids: list[str]) -> None:
-        measured = [(s, self._sections(n, s, ids)) for n, s in enumerate(self.series)]
-        self.page(
-            topic,
-            "workload",
-            name=ids[0].split("/")[0],
-            ids=ids,
-            measured=[m for m in measured if m[1]],
-        )
+        name = ids[0].split("/")[0]
+        measured = [
+            (s, own) for n, s in enumerate(self.series) if (own := self._sections(n, s, ids))
+        ]
+        summary = self.summaries.get(name)
+        self.page(topic, "workload", name=name, summary=summary, ids=ids, measured=measured)
 
     def fault(self, topic: str, ids: list[str]) -> None:
         own = [self.faults[i] for i in ids if i in self.faults]
-        failing = [
-            c for c in own if any(_verdict(column, c.id) in FAULTY for column in self.columns)
-        ]
         scripts = {}
-        for case in failing or own[:1]:
-            scripts[case.id] = f"repro/{case.fault.name}_{case.implementation}.py"
-            write_text(self.output / scripts[case.id], repro.of_case(case))
+        for case in [case for case in own if case.id in self.troubled] or own[:1]:
+            file, text = f"repro/{case.fault.name}_{case.implementation}.py", repro.of_case(case)
+            write_text(self.output / file, text)
+            scripts[case.id] = file, text
         seen = {
             i: (column.label, column.results[i]["detail"])
             for column in self.columns
             for i in ids
-            if _verdict(column, i) in FAULTY and column.results[i]["detail"]
+            if column.verdict(i) in FAULTY and column.results[i]["detail"]
         }
-        fault = own[0].fault if own else None
-        self.page(
-            topic,
-            "fault",
-            name=ids[0].split("/")[1],
-            ids=ids,
-            fault=fault,
-            scripts=scripts,
-            seen=seen,
-        )
+        name, fault = ids[0].split("/")[1], own[0].fault if own else None
+        ids = sorted(ids, key=lambda case_id: case_id not in self.troubled)
+        self.page(topic, "fault", name=name, ids=ids, fault=fault, scripts=scripts, seen=seen)
 
     def front(self) -> None:
-        ids = [case_id for topic in sorted(self.topics) for case_id in self.topics[topic]]
-        troubled = [i for i in ids if any(_verdict(column, i) in FAULTY for column in self.columns)]
-        stock = [i for i in ids if "fixed" not in i.split("/") or i in troubled]
+        stock = [i for i in self.ids if "fixed" not in i.split("/") or i in self.troubled]
         chooser = {
             "builds": [
-                [c.label, {i: v for i in stock if (v := _verdict(c, i)) != "unsupported"}]
+                [c.label, {i: v for i in stock if (v := c.verdict(i)) != "unsupported"}]
                 for c in self.columns
             ],
             "pages": {i: _topic(i) for i in stock},
             "words": {verdict: words for verdict, (_, words) in MARKS.items()},
+            "speeds": findings.chooser_speeds(self.series),
         }
         self.page(
             "index",
             "index",
-            troubled=troubled,
-            sound=[i for i in ids if i not in troubled],
+            troubled=self.troubled,
+            sound=[i for i in self.ids if i not in self.troubled],
             chooser=chooser,
-            latest=self.series[0] if self.series else None,
+            latest=next((series for series in self.series if series.history != SUITE), None),
         )
 
 
-def write(archive: Archive, output: Path) -> Path:
-    """Return the front page."""
-    site = _Site(archive, output)
+def write(archive: Archive, output: Path, asv_sites: Mapping[str, str]) -> Path:
+    """Return the front page. `asv_sites` has the titles of asv's own sites, by folder."""
+    site = _Site(archive, output, asv_sites)
     for topic, ids in site.topics.items():
         (site.fault if topic.startswith("fault-") else site.workload)(topic, ids)
     site.page("method", "method")
+    site.page("regressions", "regressions", ids=site.troubled, series=site.series)
     for asset in (_HERE / "static").iterdir():
         write_text(output / asset.name, asset.read_text(encoding="utf-8"))
-    write_json(
-        output / "data.json", {"schema": SCHEMA, "reports": archive.reports}, None, allow_nan=True
-    )
-    write_text(output / "data.csv", printable(_csv(archive)))
+    downloads.write(archive, output)
     site.front()
     return output / "index.html"

@@ -1,48 +1,84 @@
-"""Stores a report as plain asv results (format 2), under the commit of the build."""
+"""Plain asv results (format 2) for Paddle's builds: reading them, and adding a report to them."""
 
 from __future__ import annotations
 
-import hashlib
 import math
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from rnnbench.errors import UsageError
 from rnnbench.storage.files import read_json, write_json
-from rnnbench.storage.tracks import TRACKS, parameter
+from rnnbench.storage.places import conditions, place_of
+from rnnbench.storage.timeline import commit_hash
+from rnnbench.storage.tracks import TRACKS, parameter, verdict_version
 from rnnbench.text import file_name
 
-_FORMAT = 2
+FORMAT = 2
+INDEX = "benchmarks.json"
 _COLUMNS = ["result", "params", "version"]
 
+Report = Mapping[str, Any]
 
-def _existing(path: Path) -> dict[str, Any]:
+
+def read(path: Path) -> dict[str, Any]:
+    """Empty if there is no such file."""
     if not path.exists():
         return {}
     stored = read_json(path)
-    if not isinstance(stored, dict) or stored.get("version") != _FORMAT:
-        raise UsageError(f"{path} is not in asv's format {_FORMAT}")
+    if not isinstance(stored, dict) or stored.get("version") != FORMAT:
+        raise UsageError(f"{path} is not in asv's format {FORMAT}")
     return stored
 
 
-def _commit(build: Mapping[str, Any]) -> str:
-    commit = str(build.get("commit"))
-    if re.fullmatch("[0-9a-f]{40}", commit):
-        return commit
-    return hashlib.sha1(repr((build.get("version"), build["target"])).encode()).hexdigest()
+def machine_record(machine: Mapping[str, str]) -> dict[str, str]:
+    return {**machine, "machine": file_name(machine["machine"])}
 
 
-def _variables(settings: Mapping[str, Any]) -> dict[str, str]:
+def variables(settings: Mapping[str, Any]) -> dict[str, str]:
     """Results under other settings are another asv environment, and so another line."""
     chosen = {name: settings[name] for name in ("size", "device", "threads")}
     chosen.update({"seed": settings["seed"]} if settings["seed"] else {}, **settings["dims"])
     return {f"RNNBENCH_{name.upper()}": str(value) for name, value in chosen.items()}
+
+
+def location(report: Report) -> Path:
+    """Within a folder of asv results."""
+    environment = conditions(report["machine"], report["settings"])
+    name = f"{commit_hash(place_of(report))[:8]}-{environment}.json"
+    return Path(file_name(report["machine"]["machine"]), name)
+
+
+def values(report: Report) -> dict[tuple[str, str], dict[str, float | None]]:
+    """By asv's name and version of the benchmark, then by its parameter."""
+    found: dict[tuple[str, str], dict[str, float | None]] = defaultdict(dict)
+    for result in report["results"]:
+        for name, track in TRACKS.items():
+            if version := verdict_version(name) or result.get("version"):
+                key = f"suite.{result['id'].partition('/')[0]}.{name}", version
+                found[key][repr(parameter(result["id"]))] = track.read(result)
+    return found
+
+
+def _stored(document: Mapping[str, Any], name: str, version: str) -> dict[str, float | None]:
+    try:
+        row = document.get("results", {}).get(name, [])
+        return dict(zip(row[1][0], row[0], strict=True)) if row[2:3] == [version] and row[0] else {}
+    except (LookupError, TypeError, ValueError, AttributeError):
+        raise UsageError(f"the asv result {name} is malformed") from None
+
+
+def lacking(report: Report, folder: Path) -> list[str]:
+    """The report's values that `folder` does not have, as asv names them."""
+    document = read(folder / location(report))
+    return [
+        f"{name}({case})"
+        for (name, version), new in values(report).items()
+        for case, value in new.items()
+        if value is not None and _stored(document, name, version).get(case) != value
+    ]
 
 
 def _description(name: str, cases: list[str], version: str) -> dict[str, Any]:
@@ -59,51 +95,29 @@ def _description(name: str, cases: list[str], version: str) -> dict[str, Any]:
     }
 
 
-def store(report: Mapping[str, Any], folder: Path) -> Path:
+def store(report: Report, folder: Path) -> Path:
     """Add to what is there. Raises `UsageError`, and changes nothing, if a file is unreadable."""
-    machine = {**report["machine"], "machine": file_name(report["machine"]["machine"])}
-    build, variables = report["build"], _variables(report["settings"])
-    environment = file_name(
-        "-".join(
-            [build.get("flavour", "peers"), *(f"{k[9:].lower()}_{v}" for k, v in variables.items())]
-        )
-    )
-    path: Path = folder / machine["machine"] / f"{_commit(build)[:8]}-{environment}.json"
-    values: dict[tuple[str, str], dict[str, float | None]] = defaultdict(dict)
-    for result in report["results"]:
-        for track in TRACKS if "version" in result else ["track_correctness"]:
-            name = f"suite.{result['id'].partition('/')[0]}.{track}"
-            values[name, result.get("version", "1")][repr(parameter(result["id"]))] = TRACKS[
-                track
-            ].read(result)
-
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / ".lock"):
-        rows, index = _existing(path).get("results", {}), _existing(folder / "benchmarks.json")
-        for (name, version), new in values.items():
-            old = (
-                dict(zip(rows[name][1][0], rows[name][0], strict=True))
-                if rows.get(name, [])[2:3] == [version]
-                else {}
-            )
-            merged = {**old, **{case: math.nan if v is None else v for case, v in new.items()}}
-            rows[name] = [list(merged.values()), [list(merged)], version]
-            listed = index.get(name, {}).get("params", [[]])[0]
-            index[name] = _description(name, list(dict.fromkeys([*listed, *merged])), version)
-        document = {
-            "version": _FORMAT,
-            "commit_hash": _commit(build),
-            "env_name": environment,
-            "date": int(1000 * datetime.fromisoformat(report["date"]).timestamp()),
-            "params": {**machine, "python": "any"},
-            "python": build.get("python", "any"),
-            "requirements": {},
-            "env_vars": variables,
-            "result_columns": _COLUMNS,
-            "results": rows,
-            "durations": {},
-        }
-        write_json(path.parent / "machine.json", {**machine, "version": 1})
-        write_json(path, document, indent=None, allow_nan=True)  # asv's mark for "does not apply"
-        write_json(folder / "benchmarks.json", {**index, "version": _FORMAT})
+    machine, path = machine_record(report["machine"]), folder / location(report)
+    document, index = read(path), read(folder / INDEX)
+    for (name, version), new in values(report).items():
+        merged = _stored(document, name, version)
+        merged.update({case: math.nan if v is None else v for case, v in new.items()})
+        document.setdefault("results", {})[name] = [list(merged.values()), [list(merged)], version]
+        listed = index.get(name, {}).get("params", [[]])[0]
+        index[name] = _description(name, list(dict.fromkeys([*listed, *merged])), version)
+    fresh = {
+        "version": FORMAT,
+        "commit_hash": commit_hash(place_of(report)),
+        "env_name": conditions(report["machine"], report["settings"]),
+        "date": int(1000 * datetime.fromisoformat(report["date"]).timestamp()),
+        "params": {**machine, "python": "any"},
+        "python": "any",
+        "requirements": {},
+        "env_vars": variables(report["settings"]),
+        "result_columns": _COLUMNS,
+        "durations": {},
+    }
+    write_json(path.parent / "machine.json", {**machine, "version": 1})
+    write_json(path, {**fresh, **document}, None, allow_nan=True)  # asv's "does not apply"
+    write_json(folder / INDEX, {**index, "version": FORMAT})
     return path

@@ -7,6 +7,7 @@ from typing import Any, Sequence
 import numpy as np
 import paddle
 
+from rnnbench_kernels._checks import require_tensor
 from rnnbench_kernels._tuned.cells import CELLS
 from rnnbench_kernels._tuned.runtime import in_parallel, thread_count, view
 from rnnbench_kernels._tuned.share import Panels, Share, Weights
@@ -74,13 +75,18 @@ class _Pass:
         in_parallel(
             lambda s: s.forward(panels, self.x, self.h0, self.c0, _as_rows(out), h, c), self.shares
         )
-        return tuple(result for result in results if result is not None)
+        outputs = tuple(result for result in results if result is not None)
+        self.shapes = [output.shape for output in outputs]
+        return outputs
 
     def backward(self, cotangents: Sequence[Any]) -> list[Any]:
         if self._versions() != self.versions:
             raise RuntimeError(
                 "an input or weight was changed in place after the forward pass: clone it first"
             )
+        for cotangent, shape in zip(cotangents, self.shapes):
+            if cotangent is not None:
+                require_tensor("an output's gradient", cotangent, shape, like=self.tensors[0])
         d_out, d_h, d_c = _views([*cotangents, None][:3])
         results = [_like(t) if wanted else None for t, wanted in zip(self.tensors, self.wanted)]
         d_x, d_h0, d_c0, *totals = _views(results)

@@ -44,6 +44,8 @@ def intrinsic(function: Any) -> Any:
 
 def view(tensor: Any) -> Any:
     """Share the tensor's memory, and keep it alive. A strided tensor is copied first."""
+    if not tensor.place.is_cpu_place():
+        raise ValueError(f"a tensor is on {tensor.place}: move it to the CPU, beside the layer")
     tensor = tensor if tensor.is_contiguous() else tensor.detach().contiguous()
     if not tensor._is_initialized():
         raise ValueError("a tensor has no memory: initialise it before the call")

@@ -16,6 +16,7 @@ from packaging.version import Version
 
 from rnnbench.errors import CannotRun, UsageError
 from rnnbench.settings import Settings
+from rnnbench.storage.places import BUILDS, Place, release_place
 from rnnbench.targets import cache, releases, tools
 from rnnbench.targets.resolve import names_release
 
@@ -25,64 +26,66 @@ class Point:
     label: str
     identity: str  # changes whenever the build would
     target: Callable[[ExitStack], str]  # makes the build if need be; may raise `CannotRun`
+    place: Place
 
 
-def _ready(label: str, spec: str, identity: str = "") -> Point:
-    return Point(label, identity or spec, lambda _: spec)
+def ready(place: Place, spec: str, identity: str = "") -> Point:
+    return Point(place.label, identity or spec, lambda _: spec, place)
 
 
-def _between(points: Sequence[Point], good: int, bad: int) -> list[Point]:
-    if good == bad:
-        raise UsageError("GOOD and BAD are the same build: name two different ones")
-    chosen = list(points[min(good, bad) : max(good, bad) + 1])
-    return chosen if good < bad else chosen[::-1]
+def _between(points: Sequence[Point], first: int, last: int) -> list[Point]:
+    chosen = list(points[min(first, last) : max(first, last) + 1])
+    return chosen if first < last else chosen[::-1]
 
 
-def of_releases(good: str, bad: str, settings: Settings) -> list[Point]:
-    for end in (good, bad):
+def of_releases(first: str | None, last: str | None, settings: Settings) -> list[Point]:
+    ends = {}
+    for end in filter(None, (first, last)):
         if not names_release(end):
             raise UsageError(f"{end!r} is no release. For wheels pass --wheels, for commits --repo")
-    ends = [releases.choose(end, settings.gpu, settings.index_url) for end in (good, bad)]
-    online = not all(end.date for end in ends)
-    offered = releases.offered(settings.gpu, online, settings.index_url)
-    specs = {release.name: release.name for release in releases.one_each(offered)}
+        ends[end] = releases.choose(end, settings.gpu, settings.index_url)
+    online = last is None or not all(end.date for end in ends.values())
+    offered = releases.one_each(releases.offered(settings.gpu, online, settings.index_url))
+    specs = {release.name: release.name for release in offered}
     specs.update(
-        {
-            end.name: f"{end.distribution}=={end.version}"
-            for end in ends
-            if end not in releases.one_each(offered)
-        }
+        {e.name: f"{e.distribution}=={e.version}" for e in ends.values() if e not in offered}
     )
     names = sorted(specs, key=Version)
-    return _between([_ready(n, specs[n]) for n in names], *(names.index(end.name) for end in ends))
+    if not names:
+        raise CannotRun("the index offers no release: check --index-url and the network")
+    return _between(
+        [ready(release_place(name), specs[name]) for name in names],
+        names.index(ends[first].name) if first else 0,
+        names.index(ends[last].name) if last else len(names) - 1,
+    )
 
 
-def of_wheels(good: str, bad: str, folder: Path) -> list[Point]:
+def of_wheels(first: str | None, last: str | None, folder: Path) -> list[Point]:
     """In the order of their versions, then of their build numbers."""
-    found = []
-    for wheel in folder.glob("*.whl"):
+    points = []
+    for wheel in folder.absolute().glob("*.whl"):
         try:
-            found.append((*parse_wheel_filename(wheel.name)[1:3], wheel.name, wheel.absolute()))
+            _, version, number, _ = parse_wheel_filename(wheel.name)
         except InvalidWheelFilename:
             tools.log.warning("%s is not named like a wheel, and is left out", wheel.name)
-    found.sort()
+            continue
+        place = Place(BUILDS, wheel.name, str(version), number[0] if number else 0)
+        points.append(ready(place, str(wheel), f"{wheel} {wheel.stat().st_mtime_ns}"))
+    if not points:
+        raise UsageError(f"there are no wheels in {folder}: check --wheels")
+    points.sort(key=lambda point: point.place.order)
 
     def position(end: str) -> int:
-        hits = [
-            n
-            for n, (version, _, name, _) in enumerate(found)
-            if Path(end).name in (name, str(version))
-        ]
+        hits = [n for n, p in enumerate(points) if Path(end).name in (p.label, p.place.version)]
         if len(hits) != 1:
             raise UsageError(
                 f"{end!r} matches {len(hits)} wheels in {folder}: give one's file name"
             )
         return hits[0]
 
-    points = [
-        _ready(name, str(path), f"{path} {path.stat().st_mtime_ns}") for _, _, name, path in found
-    ]
-    return _between(points, position(good), position(bad))
+    return _between(
+        points, position(first) if first else 0, position(last) if last else len(points) - 1
+    )
 
 
 def _build_wheel(repo: Path, commit: str, command: str, out: Path) -> None:
@@ -136,10 +139,37 @@ def of_commits(good: str, bad: str, repo: Path, command: str) -> list[Point]:
         line = git("rev-list", "--reverse", "--first-parent", "--ancestry-path", f"{old}..{new}")
         if line or old == new:
             commits = [old, *line]
+            depth = int(git("rev-list", "--count", "--first-parent", old)[0])
             points = [
-                Point(c, f"{c} {command}", partial(_wheel_of, top, c, command)) for c in commits
+                Point(
+                    commit,
+                    f"{commit} {command}",
+                    partial(_wheel_of, top, commit, command),
+                    Place(BUILDS, commit[:12], position=position),
+                )
+                for position, commit in enumerate(commits, depth)
             ]
             return _between(points, *map(commits.index, ends))
     raise UsageError(
         f"neither of {good} and {bad} leads to the other: name two commits of one branch"
     )
+
+
+def between(
+    first: str | None,
+    last: str | None,
+    settings: Settings,
+    wheels: Path | None,
+    repo: Path | None,
+    command: str | None,
+) -> list[Point]:
+    """Both ends included. An end that is None is the first or the last that there is."""
+    if bool(repo) != bool(command) or (repo and wheels):
+        raise UsageError("pass --repo together with --build, or --wheels, or neither for releases")
+    if repo and command:
+        if not first:
+            raise UsageError("with --repo, name the first commit, as in v3.3.0..develop")
+        return of_commits(first, last or "HEAD", repo, command)
+    if wheels or (first or "").endswith(".whl"):
+        return of_wheels(first, last, wheels or Path(first or "").parent)
+    return of_releases(first, last, settings)

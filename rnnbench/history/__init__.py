@@ -1,0 +1,1 @@
+"""Measuring a row of builds into asv results."""
