@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import zipfile
@@ -5,6 +6,7 @@ from pathlib import Path
 
 from rnnbench import cases
 from rnnbench.settings import Settings
+from rnnbench.targets import cache
 
 SUPPORT = Path(__file__).with_name("support")
 PLUGIN = str(SUPPORT / "toys.py")
@@ -28,6 +30,20 @@ def git(folder, *arguments):
         ["git", "-C", folder, *identity, *arguments], check=True, capture_output=True, text=True
     )
     return done.stdout.strip()
+
+
+def asv(config, *arguments, **variables):
+    """Plain asv, with its machines kept beside the configuration."""
+    env = {
+        **os.environ,
+        "RNNBENCH_CACHE": str(cache.root()),
+        "HOME": str(config.parent),
+        **variables,
+    }
+    command = [sys.executable, "-m", "asv", *arguments, "--config", config]
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 def python_with(path, **variables):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import PLUGIN, SUPPORT, case, git, write_wheel
+from helpers import PLUGIN, SUPPORT, asv, case, git, write_wheel
 from rnnbench.bisection import bisect
 from rnnbench.bisection.search import narrow
 from rnnbench.checking.outcome import Outcome
@@ -35,6 +35,10 @@ def test_the_culprit_is_always_inside_the_answer(culprit, unbuildable, lie):
     assert found.good < culprit <= found.bad
     if lie is None:
         assert set(range(found.good + 1, found.bad)) == found.skipped.keys() <= unbuildable
+
+
+def test_ends_that_do_not_differ_a_second_time_blame_nobody():
+    assert narrow(2, Judge(culprit=5)) is None
 
 
 def test_releases_run_in_either_direction():
@@ -142,4 +146,11 @@ def test_commits_of_a_checkout_with_a_real_wheel(cli, tmp_path):
     assert "does not compile" in done.stderr
     assert (repo / "planted.py").read_text() == "work in progress"
     assert git(repo, "rev-parse", "HEAD") == commits[-1]
+
+    span = f"{commits[3]}..{commits[4]}"
+    toy = ("--plugin", PLUGIN, "-k", "faults/toy", "--verdicts")
+    done = cli("history", span, *build, *toy, status=1, env=env)
+    assert [result["verdict"] for result in done.report["results"]] == ["pass", "wrong"]
+    tags = [commit[:12] for commit in commits[3:5]]
+    assert "3.00" in asv(tmp_path / "results" / "builds.conf.json", "compare", *tags)
     cli("cache", "clear", report=False, env=env)

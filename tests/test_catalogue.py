@@ -11,7 +11,7 @@ from rnnbench import cases, repro, targets
 from rnnbench.checking import known
 from rnnbench.checking.record import spans
 from rnnbench.settings import Settings
-from rnnbench.storage.files import read_report
+from studies import known_faults
 
 FAULTS = cases.fault_cases(Settings())
 MEMORY = "faults/output_dependent_memory/fluid"
@@ -53,9 +53,8 @@ def test_the_founding_fault_across_releases(cli):
     ]
 
 
-def test_the_shipped_record_is_made_from_the_stored_verdicts(repository, tmp_path):
-    reports = map(read_report, sorted((repository / "results" / "verdicts").glob("*.json")))
-    known.regenerate(reports, tmp_path / "known.json")
+def test_the_shipped_record_is_made_from_the_stored_verdicts(tmp_path):
+    known_faults.regenerate(tmp_path / "known.json")
     assert (tmp_path / "known.json").read_text() == known.FILE.read_text()
     assert all(spans(fault_case.id) for fault_case in FAULTS)
 

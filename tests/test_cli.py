@@ -132,3 +132,11 @@ def test_an_interrupted_run_leaves_nothing_behind(broken, tmp_path, number):
     assert process.returncode in (128 + number, -signal.SIGKILL)
     assert [w for w in psutil.wait_procs(workers, 5)[1] if w.status() != psutil.STATUS_ZOMBIE] == []
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
+
+
+def test_a_reference_that_fails_costs_only_the_ratio(cli, broken):
+    done = cli("run", "--quick", "-k", "bilstm/eager/forward", "--reference", broken("segfault"))
+    (result,) = done.report["results"]
+    assert (result["verdict"], result["reference_ratio"]) == ("pass", None)
+    assert result["seconds"] > 0
+    assert "SIGSEGV" in result["reference_note"]

@@ -38,6 +38,13 @@ def test_a_newly_wrong_build_is_incorrect_however_fast(cli, tmp_path):
     assert [(r["verdict"], r["ratio"]) for r in results] == [("incorrect", None)] * 2
 
 
+def test_a_build_that_goes_wrong_only_while_it_is_timed_is_incorrect(cli, tmp_path):
+    tiring = python_with(tmp_path / "tiring", TOY="tires")
+    (result,) = cli("compare", HERE, tiring, *NAP, status=1).report["results"]
+    assert result["verdict"] == "incorrect"
+    assert "twice (on a later step)" in result["detail"]
+
+
 def test_an_error_message_stays_text_in_markdown(cli, broken, tmp_path):
     cli(
         "compare",
@@ -69,7 +76,7 @@ def test_too_little_time_is_inconclusive_and_the_profile_names_the_operator(cli,
 def test_what_counts_as_newly_faulty():
     def wrong(*tensors, known=False):
         return Outcome(
-            verdict="wrong", known=known, signature={"tensors": dict.fromkeys(tensors, 1.0)}
+            verdict="wrong", known=known, signature={"tensors": dict.fromkeys(tensors, (1.0, 0.5))}
         )
 
     assert newly_faulty(Outcome(), wrong("a", known=True))

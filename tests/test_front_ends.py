@@ -66,11 +66,7 @@ def test_a_commit_that_breaks_the_kernels_is_a_regression_in_asv(clone):
         status=1,
         **quick,
     )
-    assert any(
-        (line.startswith("| +") and "right, 2 known fault" in line)
-        or ("track_correctness" in line and line.startswith("| +"))
-        for line in said.splitlines()
-    ), said
+    assert any(line.startswith("| +") and "correctness" in line for line in said.splitlines()), said
 
     values = {}
     for name in ("HEAD~", "HEAD"):
@@ -91,6 +87,11 @@ def test_a_commit_that_breaks_the_kernels_is_a_regression_in_asv(clone):
         "regressions"
     ]
     assert "suite.bilstm.track_correctness('fixed/forward')" in [entry[0] for entry in regressions]
+
+    assert "Left out" not in run(clone, "rnnbench", "publish")
+    page = (clone / "results" / "site" / "workload-bilstm.html").read_text()
+    assert "</code> broken" in page
+    assert 'href="asv/suite/index.html"' in page
 
 
 def test_changing_a_workload_changes_its_version_and_no_other(clone):
@@ -115,9 +116,9 @@ def test_asv_reads_what_run_stores(cli, tmp_path):
     for chosen in ("sparse_bpr/eager/forward", "sparse_bpr/eager/train"):
         report = cli("run", "--quick", "-k", chosen).report
     (stored,) = iter_results(str(tmp_path / "results" / "paddle"))
-    assert stored.commit_hash == report["build"]["commit"]
+    assert stored.commit_hash == git(tmp_path / "results/.asv/paddle.git", "rev-parse", "3.3.1")
     both = [["'eager/forward'", "'eager/train'"]]
-    assert stored.get_result_value("suite.sparse_bpr.track_correctness", both) == [1, 2]
+    assert stored.get_result_value("suite.sparse_bpr.track_correctness", both) == [1, 3]
     wrong_times = stored.get_result_value("suite.sparse_bpr.track_time_when_wrong", both)
     assert wrong_times[1] == report["results"][0]["seconds"]
 

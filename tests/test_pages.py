@@ -36,6 +36,17 @@ def published(tmp_path_factory):
         "elsewhere": json.dumps(elsewhere),
     }.items():
         path.with_name(f"{name}.json").write_text(text)
+    (stored,) = (folder / "results" / "paddle").glob("*/*-tiny-*.json")
+    in_asv = json.loads(stored.read_text())
+    unusable_in_asv = {
+        "asv-cut": stored.read_text()[:300],
+        "asv-newer": json.dumps({**in_asv, "version": 3}),
+        "asv-foreign": json.dumps({**in_asv, "commit_hash": "f" * 40}),
+        "asv-partial": json.dumps({**in_asv, "results": {"x": [["text"], [["'a'"]], "1"]}}),
+    }
+    for name, text in unusable_in_asv.items():
+        stored.with_name(f"{name}.json").write_text(text)
+    stored.write_text(json.dumps({**in_asv, "params": {**in_asv["params"], "cpu": HOSTILE}}))
     done = subprocess.run(
         [*rnnbench, "publish", "--output", "a/b c"],
         cwd=folder,
@@ -46,7 +57,18 @@ def published(tmp_path_factory):
     for name, text in unusable.items():
         assert f"{name}.json" in done.stdout
         assert path.with_name(f"{name}.json").read_text() == text
+    for name, text in unusable_in_asv.items():
+        assert f"{name}.json" in done.stdout
+        assert stored.with_name(f"{name}.json").read_text() == text
     return folder / "a" / "b c"
+
+
+@pytest.fixture(scope="module")
+def committed(repository, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("committed")
+    command = [sys.executable, "-m", "rnnbench", "publish", "--output", folder]
+    subprocess.run(command, cwd=repository, check=True)
+    return folder
 
 
 @pytest.fixture(scope="module")
@@ -63,21 +85,22 @@ def browser():
 
 
 @pytest.mark.parametrize("width", [1280, 375])
-def test_every_page_is_whole_offline_and_inert(browser, published, width):
+@pytest.mark.parametrize("which", ["published", "committed"])
+def test_every_page_is_whole_offline_and_inert(browser, request, which, width):
+    site = request.getfixturevalue(which)
     page, trouble = browser.new_page(viewport={"width": width, "height": 800}, offline=True), []
     page.on("console", lambda message: trouble.append(message.text))
     page.on("pageerror", trouble.append)
     page.on("dialog", trouble.append)
     page.on("requestfailed", trouble.append)
     page.on("request", lambda r: r.url.startswith("file:") or trouble.append(r.url))
-    for path in sorted(published.glob("*.html")):
+    for path in sorted(site.glob("*.html")):
         page.goto(path.as_uri())
         assert page.evaluate("document.documentElement.scrollWidth") <= width, path.name
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        for link in page.evaluate(
-            "[...new Set([...document.links].map(a => a.getAttribute('href')))]"
-        ):
-            assert link.startswith("https://github.com/") or (published / link).exists(), link
+        for link in page.evaluate("[...document.links].map(a => a.getAttribute('href'))"):
+            file = site / link.partition("#")[0]
+            assert link.startswith("https://github.com/") or file.exists(), link
     assert trouble == []
 
 
@@ -92,6 +115,29 @@ def test_the_chooser_and_the_marks(browser, published):
     page.goto((published / "workload-sparse_bpr.html").as_uri())
     assert page.locator("s").count() == 2  # the wrong time, once for each machine
     assert "not measured: the run was on the CPU" in page.inner_text("main")
+
+
+def test_the_committed_history_shows_the_founding_fault(browser, committed):
+    page = browser.new_page(offline=True)
+    page.goto((committed / "fault-output_dependent_memory.html").as_uri())
+    assert "First bad release: 2.0.0b0, after 2.0.0a0" in page.inner_text("#fluid")
+    page.goto((committed / "index.html").as_uri())
+    page.select_option("#from", "2.4.1")
+    page.select_option("#to", "3.3.1")
+    assert "timed on 2.4.2 and 3.3.1" in page.inner_text("#move")
+    assert "packaging changes too" in page.inner_text("#move")
+
+    site = committed / "asv" / "paddle"
+    tags = json.loads((site / "index.json").read_text())["tags"]
+    listed = json.loads((site / "regressions.json").read_text())["regressions"]
+    name = "suite.faults.track_correctness('output_dependent_memory/fluid')"
+    assert [None, tags["2.0.0b0"], 1, 3] in [jump for r in listed if r[0] == name for jump in r[-1]]
+
+
+def test_asvs_site_gets_no_markup(published):
+    index = (published / "asv" / "paddle" / "index.json").read_text()
+    assert "onerror" in index
+    assert "<" not in index
 
 
 def test_no_cell_of_the_data_is_a_formula(published):

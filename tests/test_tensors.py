@@ -3,6 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rnnbench.checking.known import same_way
+from rnnbench.checking.outcome import Outcome
 from rnnbench.checking.tensors import mismatches
 from rnnbench_workloads import Expect
 from rnnbench_workloads.declare import REFUSED
@@ -58,3 +60,21 @@ def test_declared_shapes():
     got = {"t": ONES.astype(np.float32)}
     assert not mismatches(got, {"t": ONES}, {"t": [-1, 3]})
     assert "declared shape" in str(*mismatches(got, {"t": ONES}, {"t": [-1, 6]}))
+
+
+def test_a_plain_number_is_a_tensor():
+    assert not mismatches({"t": 0.1, "n": 3}, {"t": 0.1, "n": 3})
+    assert mismatches({"t": 0.2}, {"t": 0.1})
+
+
+def test_what_counts_as_the_same_fault():
+    def signature(layers, **factors):
+        got = {name: np.float32(ONES * factor) for name, factor in factors.items()}
+        return {**Outcome.of(mismatches(got, dict.fromkeys(got, ONES))).signature, "inputs": layers}
+
+    recorded = signature(1, w_l0=0.5)
+    assert same_way(recorded, signature(1, w_l0=0.50001))
+    assert not same_way(recorded, signature(1, w_l0=-0.5))
+    assert not same_way(recorded, signature(1, w_l0=0.501))
+    assert same_way(recorded, signature(2, w_l0=0.7, w_l1=0.2))
+    assert not same_way(recorded, signature(2, w_l0=0.7, u_l1=0.2))

@@ -10,7 +10,19 @@ import typer
 from threadpoolctl import threadpool_limits
 
 from rnnbench import __version__
-from rnnbench.cli import bisect, cache, catalogue, check, compare, fuzz, history, publish, rank, run
+from rnnbench.cli import (
+    bisect,
+    cache,
+    catalogue,
+    check,
+    compare,
+    fuzz,
+    history,
+    merge,
+    publish,
+    rank,
+    run,
+)
 from rnnbench.cli.terminal import say_error
 from rnnbench.errors import CannotRun, RnnbenchError
 
@@ -27,6 +39,7 @@ for command in (
     rank.rank,
     bisect.bisect,
     history.history,
+    merge.merge,
     fuzz.fuzz,
     publish.publish,
     catalogue.explain,

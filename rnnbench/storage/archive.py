@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -125,9 +124,16 @@ def _require_comparison(report: Json) -> None:
 
 @dataclass
 class Archive:
-    reports: list[Json] = field(default_factory=list)  # oldest first
-    comparisons: list[Json] = field(default_factory=list)
+    files: dict[Path, Json] = field(default_factory=dict)  # oldest first
     problems: list[str] = field(default_factory=list)
+
+    @property
+    def reports(self) -> list[Json]:
+        return [report for report in self.files.values() if report["command"] != "compare"]
+
+    @property
+    def comparisons(self) -> list[Json]:
+        return [report for report in self.files.values() if report["command"] == "compare"]
 
     def places(self, settings: Json | None = None) -> set[Place]:
         return {place_of(r) for r in self.reports if settings in (None, r["settings"])}
@@ -173,25 +179,19 @@ class Archive:
         return list(found.values())[::-1]
 
 
-def _usable(folder: Path, require: Callable[[Json], None], problems: list[str]) -> list[Json]:
-    reports = []
-    for path in sorted(folder.rglob("*.json")):
+def read(results: Path) -> Archive:
+    """A file that cannot be used is named, and left as it is."""
+    files, problems = {}, []
+    for path in sorted(
+        p for name in ("runs", "comparisons") for p in (results / name).rglob("*.json")
+    ):
         try:
             report = read_report(path)
             _require_heading(report)
-            require(report)
-            reports.append(report)
+            (_require_comparison if report["command"] == "compare" else _require_run)(report)
+            files[path] = report
         except UsageError as error:
             problems.append(str(error))
         except (LookupError, TypeError, ValueError, AttributeError):
-            problems.append(f"{path} is not a whole report of the kind that {folder.name} holds")
-    return sorted(reports, key=lambda report: report["date"])
-
-
-def read(results: Path) -> Archive:
-    """A file that cannot be used is named, and left as it is."""
-    problems: list[str] = []
-    reports = _usable(results / "runs", _require_run, problems)
-    return Archive(
-        reports, _usable(results / "comparisons", _require_comparison, problems), problems
-    )
+            problems.append(f"{path} is not a whole report of `run`, `check` or `history`")
+    return Archive(dict(sorted(files.items(), key=lambda item: item[1]["date"])), problems)

@@ -105,3 +105,16 @@ def test_bad_ids_change_nothing(users, items, words):
     with pytest.raises(ValueError, match=words):
         nn.bpr_step(*both, users, items, adam)
     assert adam.state_dict()["0.step"] == 0
+
+
+def test_a_step_uses_its_rows_up_and_tied_tables_are_refused():
+    table, twin = nn.SparseEmbedding(3, 2), nn.SparseEmbedding(3, 2)
+    adam, before = nn.SparseAdam([table], 1.0), table.weight.numpy()
+    table([0]).sum().backward()
+    for _ in range(2):
+        adam.step()
+        table.clear_gradients()
+    np.testing.assert_allclose((table.weight.numpy() - before)[0], [-1, -1], atol=1e-5)
+    twin.weight = table.weight
+    with pytest.raises(ValueError, match="share one weight"):
+        nn.SparseAdam([table, twin])

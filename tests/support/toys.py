@@ -1,6 +1,7 @@
 """A user's plug-in, whose behaviour the tests steer through the environment."""
 
 import os
+import sys
 import time
 
 import numpy as np
@@ -32,12 +33,16 @@ FAULT = Fault(
 
 class Nap(Model):
     def __init__(self, inputs, train):
-        pass
+        self.steps = 0
 
     def step(self):
-        time.sleep(float(os.environ.get("TOY_SECONDS", "0.005")))
+        slow = sys.modules["paddle"].__version__ == os.environ.get("TOY_SLOW_ON")
+        time.sleep(0.02 if slow else float(os.environ.get("TOY_SECONDS", "0.005")))
+        self.steps += 1
 
     def results(self):
+        if os.environ.get("TOY") == "tires" and self.steps > 5:
+            return {"twice": VALUES}
         return doubled(control=False)
 
 

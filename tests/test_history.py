@@ -1,0 +1,140 @@
+"""`history` on real releases, and asv's own commands on what it stores."""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+
+import pytest
+
+from helpers import PLUGIN, asv, git
+from rnnbench.history import selection
+from rnnbench.settings import Settings
+from rnnbench.storage import timeline
+from rnnbench.storage.places import BUILDS, Place, conditions
+from rnnbench.targets import series
+
+MEMORY = "faults/output_dependent_memory/fluid"
+TWO = ("history", "1.8.5..2.0.2", "--milestones", "--size", "tiny")
+JOB = (*TWO, "--reference", "none", "-k", MEMORY, "-k", "dynamic_rnn/fluid")
+
+
+def contents(results):
+    """What was measured and what asv has of it, without the figures."""
+    found = {}
+    for path in results.glob("runs/*/*.json"):
+        stored = json.loads(path.read_text())["results"]
+        found[path.name] = [(r["id"], r["verdict"], bool(r.get("seconds"))) for r in stored]
+    for path in results.glob("paddle/*/*-*.json"):
+        found[path.name] = {
+            (name, case)
+            for name, (values, (cases,), *_) in json.loads(path.read_text())["results"].items()
+            for value, case in zip(values, cases, strict=True)
+            if value and value > 0
+        }
+    return found
+
+
+def test_killed_or_in_shards_a_history_ends_with_the_same_results(cli, tmp_path):
+    cli(*JOB)
+    whole = contents(tmp_path / "results")
+    assert len(whole) == 4
+
+    command = [sys.executable, "-m", "rnnbench", *JOB, "--results", "killed"]
+    with subprocess.Popen(command, cwd=tmp_path) as process:
+        while process.poll() is None and not any(tmp_path.glob("killed/runs/*/*.json")):
+            time.sleep(0.02)
+        process.kill()
+    assert contents(tmp_path / "killed") != whole
+    (book,) = tmp_path.glob("killed/runs/*/*.json")
+    first = json.loads(book.read_text())["results"][0]
+    cli(*JOB, "--results", "killed")
+    assert contents(tmp_path / "killed") == whole
+    assert first in json.loads(book.read_text())["results"]
+
+    for shard in "12":
+        cli(*JOB, "--shard", f"{shard}/2", "--results", shard)
+        assert len(contents(tmp_path / shard)) == 2
+    cli("merge", "1", "2", "--results", "merged", report=False)
+    assert contents(tmp_path / "merged") == whole
+
+    for folder in ("results", "merged"):
+        config = tmp_path / folder / "paddle.conf.json"
+        lines = asv(config, "compare", "1.8.5", "2.0.2").splitlines()
+        assert any(line.startswith("| +") and MEMORY[7:] in line for line in lines)
+        assert "track_host_memory" in asv(config, "show", "2.0.2")
+    asv(config, "publish")
+    graphs = list(tmp_path.glob("merged/.asv/paddle-html/graphs/arch*/**/suite.faults.*.json"))
+    assert [len(json.loads(graph.read_text())) for graph in graphs] == [2]
+
+    # What is done is not even installed again.
+    cli(*JOB, env={"RNNBENCH_CACHE": str(tmp_path / "empty")})
+    assert not (tmp_path / "empty" / "builds").exists()
+
+    book.write_text("{")
+    assert book.name in cli(*JOB, "--results", "killed", status=3).stderr
+    assert book.read_text() == "{"
+
+
+def test_merging_keeps_what_either_side_added(cli, tmp_path):
+    def add(name, folder):
+        cli("history", "1.8.5", "--verdicts", "-k", f"faults/{name}/fluid", "--results", folder)
+
+    add("bpr_large_gap", "a")
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    add("output_dependent_memory", "a")
+    add("shared_operand_gradient", "b")
+    cli("merge", "b", "--results", "a", report=False)
+    assert [len(found) for found in contents(tmp_path / "a").values()] == [3, 3]
+
+    config = tmp_path / "a" / "paddle.conf.json"
+    asv(config, "machine", "--yes")
+    asv(config, "run", "1.8.5^!", "-b", "integer_id_reshape/fluid", RNNBENCH_SIZE="tiny")
+    assert [len(found) for found in contents(tmp_path / "a").values()] == [4, 4]
+
+
+def test_a_speed_change_is_confirmed_and_published(cli, tmp_path):
+    nap = ("--plugin", PLUGIN, "-k", "nap/eager/forward", "--reference", "1.8.5")
+    said = cli(*TWO, *nap, "--confirm", env={"TOY_SLOW_ON": "2.0.2"}).stdout
+    assert said.split()[-1] == "slower"
+    cli("publish", report=False)
+    page = (tmp_path / "results" / "site" / "regressions.html").read_text()
+    assert "slower, confirmed" in page
+    assert "wheel paddlepaddle → paddlepaddle-gpu" in page
+
+
+def test_a_commit_keeps_its_hash_when_a_build_arrives_before_it(tmp_path):
+    labels = {"2": "two", "3": "--upload-pack=$(x) ..<b>.lock", "1": "one"}
+    places = [Place(BUILDS, label, version) for version, label in labels.items()]
+    found = []
+    for count in (2, 3):
+        timeline.write_repository(tmp_path / "git", BUILDS, places[:count])
+        found.append(git(tmp_path / "git", "rev-list", timeline.BRANCH).split())
+    assert found[1] == [*found[0], timeline.commit_hash(places[2])]
+
+
+def test_machines_that_share_a_name_share_no_file():
+    settings = Settings().record()
+    assert conditions({"cpu": "one"}, settings) != conditions({"cpu": "another"}, settings)
+
+
+def test_milestones_and_shards():
+    points = selection.milestones(series.of_releases("2.5.0", "3.1.1", Settings()))
+    assert [point.label for point in points] == ["2.5.2", "2.6.2", "3.0.0", "3.1.0", "3.1.1"]
+    shares = [points[selection.shard(f"{n}/3")] for n in (1, 2, 3)]
+    assert sorted((p for share in shares for p in share), key=points.index) == points
+
+
+@pytest.mark.parametrize(
+    ("arguments", "remedy"),
+    [
+        (["--shard", "0/2"], "I from 1 to N"),
+        (["1.8.5...2.0.2"], "FIRST..LAST"),
+        (["--wheels", "."], "no wheels"),
+        (["--repo", "."], "together with --build"),
+        (["--repo", ".", "--build", "true"], "name the first commit"),
+    ],
+)
+def test_wrong_usage(cli, arguments, remedy):
+    assert remedy in cli("history", *arguments, status=2).stderr
