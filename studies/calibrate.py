@@ -28,7 +28,7 @@ from rnnbench.settings import Settings
 
 PLUGIN = Path(__file__).with_name("planted.py")
 PLANTED, OLD = "planted/eager/forward", "planted/fluid/forward"
-RELEASES = {PLANTED: "3.3.1", OLD: "1.8.5"}  # the old one starts faster, so it has more trials
+RELEASES = {PLANTED: "3.3.1", OLD: "1.7.0"}  # the old one starts faster, so it has more trials
 TRIALS = {
     (PLANTED, 0.0): 12,
     (PLANTED, 0.03): 12,

@@ -25,6 +25,7 @@ def choose(mask: Any, chosen: Any, other: Any = None) -> Any:
     """Select by leading axes. Unlike a product with the mask, it lets no NaN through."""
     for _ in range(len(chosen.shape) - len(mask.shape)):
         mask = mask.unsqueeze(-1)
+    mask.stop_gradient = True  # a graph on 2.6 does not conclude that from the type
     other = paddle.zeros_like(chosen) if other is None else other
     shape = [size_of(chosen, axis) for axis in range(len(chosen.shape))]
     return paddle.where(paddle.expand(mask, shape), chosen, other)

@@ -51,7 +51,8 @@ class _Fixed:
             )
             self._dropout_state.stop_gradient = True
         else:
-            self._dropout_state = self.create_variable(name, dtype="uint8")
+            # Not as a buffer: on 2.6, `Layer.to` fails on one that has no memory.
+            self.__dict__["_dropout_state"] = self.create_variable(name, dtype="uint8")
 
     def forward(self, inputs: Any, initial_states: Any = None, sequence_length: Any = None) -> Any:
         return _forward(self, inputs, initial_states, sequence_length)

@@ -84,10 +84,14 @@ class _Pass:
             raise RuntimeError(
                 "an input or weight was changed in place after the forward pass: clone it first"
             )
+        x, given = self.tensors[0], []
         for cotangent, shape in zip(cotangents, self.shapes):
-            if cotangent is not None:
-                require_tensor("an output's gradient", cotangent, shape, like=self.tensors[0])
-        d_out, d_h, d_c = _views([*cotangents, None][:3])
+            if cotangent is None:
+                given.append(np.zeros(shape, self.x.dtype))
+            else:
+                require_tensor("an output's gradient", cotangent, shape, like=x)
+                given.append(view(cotangent))
+        d_out, d_h, d_c = [*given, None][:3]
         results = [_like(t) if wanted else None for t, wanted in zip(self.tensors, self.wanted)]
         d_x, d_h0, d_c0, *totals = _views(results)
         spares = [
@@ -125,6 +129,7 @@ class _Node(paddle.autograd.PyLayer):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, work: _Pass, gradients: dict[int, Any], tokens: Any) -> Any:
         ctx.work, ctx.gradients, ctx.count = work, gradients, tokens.shape[0]
+        ctx.set_materialize_grads(False)  # under `paddle.grad`, 2.6 crashes making those zeros
         return work.forward()
 
     @staticmethod
