@@ -1,6 +1,5 @@
 """Tasks. `./dev nox -s NAME` runs one in the development environment."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -72,7 +71,7 @@ def gate(session: nox.Session) -> None:
 def verdicts(session: nox.Session) -> None:
     """Check what results/ lacks on every release, and update the known faults."""
     history = ["rnnbench", "history", "--verdicts", *session.posargs]
-    machine = {"RNNBENCH_MACHINE": os.environ.get("RNNBENCH_MACHINE", "reference")}
+    machine = {"RNNBENCH_MACHINE": "reference"}
     session.run(sys.executable, "-m", *history, env=machine, success_codes=[0, 1])
     _module(session, "studies.known_faults")
 

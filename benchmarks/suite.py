@@ -28,7 +28,7 @@ def _keep_for_the_pages(result: Measurement, build: Build) -> None:
         root = Path(os.environ["ASV_CONF_DIR"])
         depth = int(tools.run(["git", "rev-list", "--count", commit], cwd=root))
         subject = tools.run(["git", "show", "--no-patch", "--format=%s", commit], cwd=root).strip()
-        place = Place(SUITE, commit[:8], position=depth, title=subject)
+        place = Place(SUITE, commit[:8], build.describe()["version"], depth, subject)
         Logbook(root / "results", place, _SETTINGS).add(result, [build])
 
 

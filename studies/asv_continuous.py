@@ -12,9 +12,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from importlib.metadata import version
 from pathlib import Path
 
-from studies.calibrate import BUSY_EVERY, PLANTED, neighbour, show
+from studies.calibrate import BUSY_EVERY, neighbour, show
 
 TRIALS = 20
 FACTOR = "1.02"  # the bar that `compare` sets for its estimate, at the default threshold
@@ -92,7 +93,7 @@ def run(log: Path, trials: int, busy: bool) -> None:
             row = {"schema": 1, "tool": "asv", "slowdown": float(slowdown), "trial": int(trial)}
             verdict = {"+": "slower", "-": "faster", " ": "same"}[mark]
             row.update(
-                work=PLANTED,
+                release=version("paddlepaddle"),
                 machine="busy" if busy else "quiet",
                 verdict=verdict,
                 ratio=float(ratio),

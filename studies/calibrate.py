@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import functools
 import json
 import shlex
 import statistics
@@ -27,15 +28,14 @@ from rnnbench.compare import Rule, compare
 from rnnbench.settings import Settings
 
 PLUGIN = Path(__file__).with_name("planted.py")
-PLANTED, OLD = "planted/eager/forward", "planted/fluid/forward"
-RELEASES = {PLANTED: "3.3.1", OLD: "1.7.0"}  # the old one starts faster, so it has more trials
+# By release and slowdown. 2.6.2 starts fastest, so it has the most.
 TRIALS = {
-    (PLANTED, 0.0): 12,
-    (PLANTED, 0.03): 12,
-    (PLANTED, 0.05): 4,
-    (OLD, 0.0): 88,
-    (OLD, 0.03): 16,
-    (OLD, 0.05): 16,
+    ("2.6.2", 0.0): 95,
+    ("2.6.2", 0.03): 16,
+    ("2.6.2", 0.05): 18,
+    ("3.3.1", 0.0): 5,
+    ("3.3.1", 0.03): 4,
+    ("3.3.1", 0.05): 2,
 }
 BUSY_EVERY = 4
 
@@ -75,44 +75,47 @@ def read(log: Path) -> list[dict[str, Any]]:
 
 def run(log: Path, shared: bool) -> None:
     settings = Settings(plugins=(str(PLUGIN),))
-    done = {(r["work"], r["slowdown"], r["trial"]) for r in read(log) if r["tool"] == "compare"}
+    (case,) = cases.select(cases.benchmarks(settings), ["planted/eager/forward"])
+    done = {(r["release"], r["slowdown"], r["trial"]) for r in read(log) if r["tool"] == "compare"}
     # Mixed, so that every kind of trial meets every mood of the machine.
     plan = sorted((n / count, *kind, n) for kind, count in TRIALS.items() for n in range(count))
-    for _, work, slowdown, trial in plan:
-        if (work, slowdown, trial) in done:
-            continue
-        busy = not shared and trial % BUSY_EVERY == 1
-        (case,) = cases.select(cases.benchmarks(settings), [work])
-        with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-            python = targets.resolve(RELEASES[work], settings, stack).python
-            specs = [
-                _slowed_python(Path(folder, str(n)), python, s) for n, s in enumerate((0, slowdown))
-            ]
-            base, new = (stack.enter_context(Build(spec, settings)) for spec in specs)
-            for build in (base, new):
-                build.describe()
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+
+        @functools.cache
+        def build(release: str, slowdown: float, side: str) -> Build:
+            python = targets.resolve(release, settings, stack).python
+            spec = _slowed_python(Path(folder, f"{release}-{slowdown}-{side}"), python, slowdown)
+            made = stack.enter_context(Build(spec, settings))
+            made.describe()
+            return made
+
+        for _, release, slowdown, trial in plan:
+            if (release, slowdown, trial) in done:
+                continue
+            busy = not shared and trial % BUSY_EVERY == 1
+            base, new = build(release, 0.0, "base"), build(release, slowdown, "new")
             with neighbour(busy):
                 start = time.monotonic()
                 result = compare(base, new, case, Rule())
                 seconds = round(time.monotonic() - start, 1)
-        row = {"schema": 1, "tool": "compare", "work": work, "slowdown": slowdown, "trial": trial}
-        row["machine"] = "shared" if shared else "busy" if busy else "quiet"
-        row.update({name: getattr(result, name) for name in ("verdict", "ratio", "pairs")})
-        with log.open("a") as file:
-            print(json.dumps({**row, "seconds": seconds}), file=file)
+            row = {"schema": 1, "tool": "compare", "release": release, "slowdown": slowdown}
+            row.update(trial=trial, machine="shared" if shared else "busy" if busy else "quiet")
+            row.update({name: getattr(result, name) for name in ("verdict", "ratio", "pairs")})
+            with log.open("a") as file:
+                print(json.dumps({**row, "seconds": seconds}), file=file)
 
 
 def show(log: Path) -> None:
     groups: dict[tuple[str, str, float, str], list[dict[str, Any]]] = {}
     for row in read(log):
-        groups.setdefault((row["tool"], row["work"], row["slowdown"], row["machine"]), []).append(
-            row
-        )
-    for (tool, work, slowdown, machine), rows in sorted(groups.items()):
+        groups.setdefault(
+            (row["tool"], row["release"], row["slowdown"], row["machine"]), []
+        ).append(row)
+    for (tool, release, slowdown, machine), rows in sorted(groups.items()):
         verdicts = dict(Counter(row["verdict"] for row in rows))
         seconds = [row["seconds"] for row in rows]
         print(
-            f"{tool:8} {work:26} +{slowdown:.0%} {machine:6} {len(rows):3} trials, "
+            f"{tool:8} {release} +{slowdown:.0%} {machine:6} {len(rows):3} trials, "
             f"median {statistics.median(seconds):.0f} s, longest {max(seconds):.0f} s: {verdicts}"
         )
 

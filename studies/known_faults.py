@@ -12,13 +12,18 @@ from rnnbench.storage import archive
 from rnnbench.storage.places import RELEASES, place_of
 
 RESULTS = Path(__file__).parents[1] / "results"
+MACHINE = "reference"  # only what a maintainer has recorded excuses a fault for everyone
 
 
 def regenerate(path: Path = known.FILE) -> None:
+    stored = archive.read(RESULTS)
+    if stored.problems:
+        raise SystemExit("\n".join(stored.problems))
     reports = [
         report
-        for report in archive.read(RESULTS).reports
-        if place_of(report).history == RELEASES and report["settings"]["device"] == "cpu"
+        for report in stored.reports
+        if place_of(report).history == RELEASES
+        and (report["machine"]["machine"], report["settings"]["device"]) == (MACHINE, "cpu")
     ]
     reports.sort(key=lambda report: (place_of(report).order, report["settings"]["size"]))
     known.regenerate(reports, path)

@@ -5,15 +5,14 @@ from __future__ import annotations
 import os
 import time
 from dataclasses import replace
-from functools import partial
 
 from rnnbench_workloads import Model, dynamic_rnn
 from rnnbench_workloads.declare import Arrays
 
 
 class Slowed(Model):
-    def __init__(self, inputs: Arrays, train: bool, api: str = "eager") -> None:
-        self.inner = dynamic_rnn.WORKLOAD.implementations[api](inputs, train)
+    def __init__(self, inputs: Arrays, train: bool) -> None:
+        self.inner = dynamic_rnn.WORKLOAD.implementations["eager"](inputs, train)
         self.extra = float(os.environ.get("PLANTED_SLOWDOWN", "0"))
 
     def step(self) -> None:
@@ -28,8 +27,4 @@ class Slowed(Model):
         return self.inner.results()
 
 
-WORKLOAD = replace(
-    dynamic_rnn.WORKLOAD,
-    name="planted",
-    implementations={api: partial(Slowed, api=api) for api in ("eager", "fluid")},
-)
+WORKLOAD = replace(dynamic_rnn.WORKLOAD, name="planted", implementations={"eager": Slowed})

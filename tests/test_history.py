@@ -1,6 +1,7 @@
 """`history` on real releases, and asv's own commands on what it stores."""
 
 import json
+import math
 import shutil
 import subprocess
 import sys
@@ -8,11 +9,14 @@ import time
 
 import pytest
 
-from helpers import PLUGIN, asv, git
+from helpers import PLUGIN, asv, git, write_wheel
+from rnnbench.checking.outcome import Outcome
 from rnnbench.history import selection
+from rnnbench.history.merge import merge
 from rnnbench.settings import Settings
-from rnnbench.storage import timeline
-from rnnbench.storage.places import BUILDS, Place, conditions
+from rnnbench.storage import archive, asv_results, timeline
+from rnnbench.storage.logbook import Logbook
+from rnnbench.storage.places import BUILDS, Place, conditions, place_of
 from rnnbench.targets import series
 
 MEMORY = "faults/output_dependent_memory/fluid"
@@ -102,6 +106,56 @@ def test_a_speed_change_is_confirmed_and_published(cli, tmp_path):
     page = (tmp_path / "results" / "site" / "regressions.html").read_text()
     assert "slower, confirmed" in page
     assert "wheel paddlepaddle → paddlepaddle-gpu" in page
+
+
+def test_a_partly_done_build_is_not_done_and_a_timeout_is_tried_again(cli):
+    toy = ("history", "1.8.5", "--verdicts", "--plugin", PLUGIN, "-k", "nap/eager/forward")
+    slow = {"TOY_SECONDS": "0.6"}
+    assert (
+        cli(*toy, "--timeout", 0.3, env=slow, status=1).report["results"][0]["verdict"] == "timeout"
+    )
+    done = cli(*toy, "-k", "faults/toy", "--new", env=slow)
+    assert [result["verdict"] for result in done.report["results"]] == ["pass", "pass"]
+    assert cli(*toy, "--new").report["results"] == []
+
+
+def test_a_replaced_wheel_does_not_inherit_the_old_ones_results(stock, tmp_path):
+    def book(text):
+        write_wheel(tmp_path, "0.0.0", {"paddle.py": text})
+        (point,) = series.of_wheels(None, None, tmp_path)
+        return Logbook(tmp_path, point.place, stock.settings)
+
+    book("old").add(Outcome(id=MEMORY), [stock])
+    assert list(book("old").results()) == [MEMORY]
+    assert book("new").results() == {}
+
+
+def test_a_fault_survives_passes_elsewhere_and_older_passes(stock, tmp_path, monkeypatch):
+    def add(folder, machine, verdict, date):
+        monkeypatch.setenv("RNNBENCH_MACHINE", machine)
+        book = Logbook(tmp_path / folder, Place(BUILDS, "mine"), stock.settings)
+        book.add(Outcome(id=MEMORY, verdict=verdict), [stock], date=date)
+
+    add("ours", "a", "crash", "2026-02")
+    add("theirs", "a", "pass", "2026-01")
+    add("theirs", "b", "pass", "2026-03")
+    assert merge(tmp_path / "theirs", tmp_path / "ours")[1] == []
+    (column,) = (c for c in archive.read(tmp_path / "ours").columns() if c.label == "mine")
+    assert column.verdict(MEMORY) == "crash"
+
+
+def test_a_patched_build_is_not_filed_as_the_release(stock):
+    build = {**stock.describe(), "target": "3.3.1"}
+    assert place_of({"build": build}).label == "3.3.1"
+    assert place_of({"build": {**build, "commit": "f" * 40}}).label == "3.3.1 (ffffffff)"
+
+
+def test_asv_results_of_one_commit_are_joined(tmp_path):
+    for name, values in (("ours", [1, math.nan]), ("theirs", [2, 3])):
+        rows = {"suite.x.track_time": [values, [["'a'", "'b'"]], "v"]}
+        (tmp_path / name).write_text(json.dumps({"version": 2, "params": {}, "results": rows}))
+    asv_results.join(tmp_path / "theirs", tmp_path / "ours")
+    assert asv_results.read(tmp_path / "ours")["results"]["suite.x.track_time"][0] == [1, 3]
 
 
 def test_a_commit_keeps_its_hash_when_a_build_arrives_before_it(tmp_path):

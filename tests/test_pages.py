@@ -27,6 +27,7 @@ def published(tmp_path_factory):
         "cut": path.read_text()[:300],
         "newer": json.dumps({**report, "schema": 2}),
         "foreign": "[1, 2]",
+        "outside": json.dumps({**report, "place": {"history": "../x", "label": "x"}}),
         "partial": json.dumps({**report, "results": [{"id": "a/b/c"}]}),
     }
     elsewhere = {**report, "machine": {**report["machine"], "machine": HOSTILE}}

@@ -21,10 +21,14 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/pythons
-      # Status 1 is a new fault in Paddle, which is a result and no failure of this job.
-      - run: ./dev rnnbench history --verdicts --new --shard "$SHARD" || test $? = 1
+      # Status 1 with a report is a new fault: a result to publish, and no failure of this job.
+      - run: >-
+          ./dev rnnbench history --verdicts --new --shard "$SHARD" --json checked.json
+          || { test $? = 1 && test -f checked.json; }
       - if: ${{ !cancelled() }}
-        run: ./dev rnnbench history 2.6.2.. --milestones -k '*/train*' --confirm --shard "$SHARD" || test $? = 1
+        run: >-
+          ./dev rnnbench history 2.6.2.. --milestones -k '*/train*' --confirm --shard "$SHARD"
+          --json timed.json || { test $? = 1 && test -f timed.json; }
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
@@ -51,8 +55,8 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           path: ${{ runner.temp }}/shards
-      - run: ./dev rnnbench merge "$RUNNER_TEMP"/shards/*
-      - run: .venv/bin/python -m studies.known_faults
+      # Status 3 names files that were left out. The rest is still published.
+      - run: ./dev rnnbench merge "$RUNNER_TEMP"/shards/* || test $? = 3
       - uses: ./.github/actions/push-results
         with:
           message: Record the scheduled measurements

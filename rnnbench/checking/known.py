@@ -80,9 +80,18 @@ class KnownFaults:
 
 
 @functools.cache
+def _record() -> dict[str, Any]:
+    return read_report(FILE)
+
+
 def records() -> list[dict[str, Any]]:
     """Each has an `id`, a `verdict`, a `signature` and the `releases` that gave them."""
-    return list(read_report(FILE)["results"])
+    return list(_record()["results"])
+
+
+def stock_commit(release: str, flavour: object) -> str | None:
+    commits: dict[str, str] = _record().get("commits", {})
+    return commits.get(f"{flavour} {release}")
 
 
 @functools.cache
@@ -115,11 +124,15 @@ def baseline(path: Path) -> KnownFaults:
 def regenerate(reports: Iterable[Record], path: Path = FILE) -> None:
     """Rewrite the shipped record from stored reports, joining releases that fail alike."""
     merged: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    commits = {}
     for report in reports:
         release = release_name(report["build"]["version"])
+        commits[f"{report['build']['flavour']} {release}"] = report["build"]["commit"]
         for result in report["results"]:
             verdict, signature = result["verdict"], result["signature"]
-            if verdict == "unsupported":
+            # A timeout may be the machine's doing, and a fault of our own layers is never excused.
+            ours = verdict in FAULTY and "fixed" in result["id"].split("/")
+            if verdict in ("unsupported", "timeout") or ours:
                 continue
             for record in merged[result["id"]]:
                 same_inputs = record["signature"].get("inputs") == signature.get("inputs")
@@ -139,4 +152,5 @@ def regenerate(reports: Iterable[Record], path: Path = FILE) -> None:
                 merged[result["id"]].append(record)
             record["releases"] = sorted({*record["releases"], release}, key=Version)
     lines = ",\n".join(json.dumps(record) for key in sorted(merged) for record in merged[key])
-    write_text(path, f'{{"schema": {SCHEMA}, "results": [\n{lines}\n]}}\n')
+    heading = f'"schema": {SCHEMA}, "commits": {json.dumps(commits, indent=0)}'
+    write_text(path, f'{{{heading}, "results": [\n{lines}\n]}}\n')

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -50,13 +51,15 @@ def _confirm(
     budget: float,
 ) -> None:
     points, chosen = {p.place: p for p in every}, {case.id: case for case in plan.chosen}
-    here = archive.Series(every[0].place.history, reports.machine(), settings.record())
+    reference = plan.reference.label if plan.reference else None
+    here = archive.Series(every[0].place.history, reports.machine(), settings.record(), reference)
+    pairs = {(a.place, b.place) for a, b in itertools.pairwise(every) if b in own}
     found = [
         change
         for line in archive.read(results).series()
         if line.key == here.key
         for change in changes.speed_changes(line)
-        if change.before.place in points and points.get(change.after.place) in own
+        if (change.before.place, change.after.place) in pairs
     ]
     rows: list[list[Any]] = []
     with terminal.progress(None):
@@ -115,8 +118,11 @@ def history(
     every = sorted(every, key=lambda point: point.place.order)
     every = selection.milestones(every) if milestones else every
     require_writable(results, "--results")
-    done = archive.read(results).places(settings.record()) if new else set()
-    points = [point for point in every[share] if point.place not in done]
+    done, ids = (
+        archive.read(results).covered(settings.record()) if new else {},
+        {c.id for c in chosen},
+    )
+    points = [point for point in every[share] if not ids <= done.get(point.place, set())]
     if not points:
         terminal.say("There is no build to measure in that range or shard")
 

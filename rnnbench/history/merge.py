@@ -7,31 +7,39 @@ from pathlib import Path
 from rnnbench.errors import UsageError
 from rnnbench.history import project
 from rnnbench.storage import archive, asv_results
-from rnnbench.storage.files import read_report, write_json, write_text
+from rnnbench.storage.files import write_json
 from rnnbench.storage.places import SUITE, place_of
+from rnnbench.storage.validation import Json, read_stored
 
 
-def _worth(result: archive.Json, report: archive.Json) -> tuple[bool, bool, str]:
-    """Of two results for one case, a verdict must not replace a measurement."""
-    return result["verdict"] != "unsupported", bool(result.get("seconds")), report["date"]
-
-
-def _joined(ours: archive.Json, theirs: archive.Json) -> archive.Json:
-    every = [(_worth(r, report), r) for report in (theirs, ours) for r in report["results"]]
-    best = {result["id"]: result for _, result in sorted(every, key=lambda pair: pair[0])}
+def _joined(ours: Json, theirs: Json) -> Json:
+    """The later result for each case, unless it only says less than the earlier one."""
     newer = max(ours, theirs, key=lambda report: report["date"])
+    if place_of(ours).source != place_of(theirs).source:
+        return newer
+    dated = [
+        (r.get("date", report["date"]), r) for report in (theirs, ours) for r in report["results"]
+    ]
+    best: dict[str, Json] = {}
+    for _, result in sorted(dated, key=lambda pair: pair[0]):
+        earlier = best.get(result["id"], result)
+        untimed = earlier.get("seconds") and "seconds" not in result
+        less = result["verdict"] == "unsupported" or (
+            untimed and result["verdict"] == earlier["verdict"]
+        )
+        best[result["id"]] = earlier if less else result
     return {**newer, "results": [best[case_id] for case_id in sorted(best)]}
 
 
-def _merge_report(theirs: archive.Json, path: Path, results: Path) -> bool:
-    ours = read_report(path) if path.exists() else None
+def _merge_report(theirs: Json, path: Path, results: Path) -> bool:
+    ours = read_stored(path) if path.exists() else None
     joined = _joined(ours, theirs) if ours and ours != theirs else theirs
     if joined == ours:
         return False
     write_json(path, joined, indent=None)
     history = place_of(joined).history
     if history != SUITE and joined["command"] != "compare":
-        asv_results.store(joined, results / history)
+        asv_results.store(joined, results / history, current=False)
     return True
 
 
@@ -45,6 +53,13 @@ def merge(source: Path, results: Path) -> tuple[int, list[str]]:
             except UsageError as error:
                 theirs.problems.append(str(error))
         for path in (source / SUITE).rglob("*.json"):
-            if not (copy := results / path.relative_to(source)).exists():
-                write_text(copy, path.read_text(errors="replace"))
+            copy = results / path.relative_to(source)
+            try:
+                same = copy.exists() and copy.read_bytes() == path.read_bytes()
+                if path.name != "machine.json" and not same:
+                    asv_results.join(path, copy)
+            except UsageError as error:
+                theirs.problems.append(str(error))
+            except (LookupError, TypeError, AttributeError):
+                theirs.problems.append(f"{path} is not a whole asv result")
     return changed, theirs.problems

@@ -12,7 +12,8 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from rnnbench.storage.archive import Column, Json
+from rnnbench.storage.archive import Column, work_of
+from rnnbench.storage.validation import Json
 from rnnbench.text import amount, duration, printable
 
 # Okabe and Ito's palette, which survives the common kinds of colour blindness, and a shape each.
@@ -96,8 +97,7 @@ def _draw_line(axes: Any, case_id: str, results: Sequence[Json], quantity: Quant
     colour, shape = _look(case_id)
     values = [quantity.read(result) or math.nan for result in results]
     for at, (a, b) in enumerate(itertools.pairwise(results)):
-        # Another definition of the workload did other work, and another reference is another unit.
-        if all(a.get(name) == b.get(name) for name in ("version", "reference")):
+        if work_of(a) == work_of(b):
             dashes = "-" if a.get("verdict") == b.get("verdict") == "pass" else ":"
             axes.plot([at, at + 1], values[at : at + 2], dashes, color=colour, linewidth=1.3)
     name = printable(case_id.split("/")[1])

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from rnnbench.checking.outcome import FAULTY
 from rnnbench.history.changes import NOTABLE, Change, speed_changes
-from rnnbench.storage.archive import Column, Json, Series
+from rnnbench.storage.archive import Column, Series, work_of
 from rnnbench.storage.places import RELEASES, SUITE
+from rnnbench.storage.validation import Json
 
 _SILENT = ("wrong", "flaky")
 
@@ -70,12 +71,21 @@ def packaging_change(before: Column, after: Column) -> str:
 def judged_changes(series: Series) -> list[tuple[Change, Json | None]]:
     """Newest first, each with the comparison that was made to confirm it."""
     changes = sorted(speed_changes(series), key=lambda c: c.after.place.order, reverse=True)
-    return [(c, series.comparisons.get((c.before.label, c.after.label, c.id))) for c in changes]
+    judged = []
+    for change in changes:
+        found = series.comparisons.get((change.before.label, change.after.label, change.id), {})
+        fits = work_of(found) == work_of(change.after.results[change.id])
+        judged.append((change, found if fits else None))
+    return judged
 
 
 def chooser_speeds(every: Sequence[Series]) -> Json | None:
     """Lockstep ratios from the one machine that has timed the most builds."""
-    own = [series for series in every if series.history != SUITE and len(series.columns) > 1]
+    own = [
+        series
+        for series in every
+        if series.history != SUITE and series.reference and len(series.columns) > 1
+    ]
     if not own:
         return None
     series = max(own, key=lambda series: len(series.columns))
@@ -90,7 +100,7 @@ def chooser_speeds(every: Sequence[Series]) -> Json | None:
                 "ratios": {
                     case_id: [
                         r["reference_ratio"],
-                        f"{r['version']} {r['reference']}",
+                        work_of(r),
                         r["verdict"],
                     ]
                     for case_id, r in column.results.items()

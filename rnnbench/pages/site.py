@@ -134,6 +134,11 @@ class _Site:
                 [c.label, {i: v for i in stock if (v := c.verdict(i)) != "unsupported"}]
                 for c in self.columns
             ],
+            "unchecked": {
+                c.label: sum(i not in c.results for i in stock)
+                for c in self.columns
+                if not c.complete
+            },
             "pages": {i: _topic(i) for i in stock},
             "words": {verdict: words for verdict, (_, words) in MARKS.items()},
             "speeds": findings.chooser_speeds(self.series),

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import math
+import itertools
+from collections import defaultdict
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from rnnbench.checking import known
-from rnnbench.checking.outcome import FAULTY
 from rnnbench.errors import UsageError
-from rnnbench.storage.files import read_report
 from rnnbench.storage.places import SUITE, Place, conditions, place_of, release_place
+from rnnbench.storage.tracks import LEVELS
+from rnnbench.storage.validation import Json, read_stored
 
-Json = dict[str, Any]
-_VERDICTS = ("pass", "unsupported", *FAULTY)
+
+def work_of(result: Json) -> str:
+    """Times can be compared only where this is equal."""
+    return f"{result.get('version')} {result.get('kernels')}"
 
 
 @dataclass
@@ -26,6 +28,12 @@ class Column:
     on_gpu: bool = False
     build: Json = field(default_factory=dict)
     results: dict[str, Json] = field(default_factory=dict)
+    complete: bool = False  # every case was tried, so one without a result is unsupported
+
+    def note(self, result: Json) -> None:
+        """Keep the worse verdict: a pass elsewhere does not undo a fault."""
+        if LEVELS.get(result["verdict"], 0) >= LEVELS.get(self.verdict(result["id"]), 0):
+            self.results[result["id"]] = result
 
     @property
     def label(self) -> str:
@@ -52,74 +60,37 @@ def _ordered(columns: dict[Any, Column]) -> list[Column]:
 
 @dataclass
 class Series:
-    """Builds measured on one machine under one set of settings. Only these share a line."""
+    """Builds measured on one machine under the same conditions. Only these share a line."""
 
     history: str
     machine: Json
     settings: Json
+    reference: str | None
+    paddle: str = ""  # the build that our own commits ran on
     columns: dict[str, Column] = field(default_factory=dict)
     newest: str = ""  # the label that was measured last
     comparisons: dict[tuple[str, str, str], Json] = field(default_factory=dict)  # base, new, id
 
+    @classmethod
+    def of(cls, report: Json, reference: str | None) -> Series:
+        place = place_of(report)
+        paddle = place.version if place.history == SUITE else ""
+        return cls(place.history, report["machine"], report["settings"], reference, paddle)
+
     @property
-    def key(self) -> tuple[str, str, str]:
-        return self.history, self.machine["machine"], conditions(self.machine, self.settings)
+    def key(self) -> tuple[str | None, ...]:
+        where = self.machine["machine"], conditions(self.machine, self.settings)
+        return self.history, *where, self.reference, self.paddle
 
     @property
     def title(self) -> str:
         s = self.settings
         dims = "".join(f", {name} {value}" for name, value in s["dims"].items())
-        return f"size {s['size']}{dims}, {s['device']}, threads {s['threads']}"
+        paddle = f"Paddle {self.paddle}, " * bool(self.paddle)
+        return f"{paddle}size {s['size']}{dims}, {s['device']}, threads {s['threads']}"
 
     def ordered(self) -> list[Column]:
         return _ordered(self.columns)
-
-
-def _series_of(report: Json) -> Series:
-    return Series(place_of(report).history, report["machine"], report["settings"])
-
-
-def _require_texts(*values: object) -> None:
-    if not all(isinstance(value, str) for value in values):
-        raise TypeError
-
-
-def _require_figures(*values: object) -> None:
-    if not all(isinstance(value, int | float) and 0 < value < math.inf for value in values):
-        raise TypeError
-
-
-def _require_heading(report: Json) -> None:
-    place, series = place_of(report), _series_of(report)
-    datetime.fromisoformat(report["date"])
-    _require_texts(place.label, place.version, place.title, *series.key, series.title)
-    _require_texts(report["machine"]["cpu"], report["build"].get("version", ""))
-    _require_figures(place.position + 1)
-
-
-def _require_run(report: Json) -> None:
-    for result in report["results"]:
-        _VERDICTS.index(result["verdict"])
-        _require_texts(result["detail"], result["id"].split("/")[2])
-        if result.get("seconds") is not None:
-            low, high = result["quartiles"]
-            memory = result["memory"]
-            _require_texts(result["version"], memory["gpu_note"])
-            optional = [memory["host_peak"], memory["gpu_peak"], result["reference_ratio"]]
-            if result["reference_ratio"] is not None:
-                _require_texts(result["reference"])
-                _require_figures(
-                    *result["reference_quartiles"][:2], result["reference_quartiles"][1]
-                )
-            _require_figures(result["seconds"], low, high, *(v for v in optional if v is not None))
-
-
-def _require_comparison(report: Json) -> None:
-    _require_texts(report["base"]["label"])
-    for result in report["results"]:
-        _require_texts(result["verdict"])
-        low, high = result["interval"] or (1, 1)
-        _require_figures(result["ratio"] or 1, low, high)
 
 
 @dataclass
@@ -135,63 +106,62 @@ class Archive:
     def comparisons(self) -> list[Json]:
         return [report for report in self.files.values() if report["command"] == "compare"]
 
-    def places(self, settings: Json | None = None) -> set[Place]:
-        return {place_of(r) for r in self.reports if settings in (None, r["settings"])}
+    def places(self) -> set[Place]:
+        return set(map(place_of, self.reports))
+
+    def covered(self, settings: Json) -> dict[Place, set[str]]:
+        """The ids that any machine has results for."""
+        found: dict[Place, set[str]] = defaultdict(set)
+        for report in self.reports:
+            if report["settings"] == settings:
+                found[place_of(report)].update(result["id"] for result in report["results"])
+        return found
 
     def columns(self) -> list[Column]:
-        """The verdicts on Paddle that ship with rnnbench, overlaid with the stored ones."""
-        columns = {(name, False): Column(release_place(name)) for name in known.recorded_releases()}
+        """The worst verdict of any machine and size, those that ship with rnnbench included."""
+        columns = {
+            (name, False): Column(release_place(name), complete=True)
+            for name in known.recorded_releases()
+        }
         for record in known.records():
             for release in record["releases"]:
-                shipped = {"verdict": record["verdict"], "detail": ""}
-                columns[release, False].results[record["id"]] = shipped
+                columns[release, False].note({**record, "detail": ""})
+        newest = {}
         for report in self.reports:
             place, on_gpu = place_of(report), report["settings"]["device"] != "cpu"
             if place.history != SUITE:
                 column = columns.setdefault((place.label, on_gpu), Column(place, on_gpu))
-                column.build = report["build"]
-                for result in report["results"]:
-                    # A pass at one size must not cover a fault at another.
-                    before = column.results.get(result["id"], {})
-                    if not (
-                        before.get("verdict") in FAULTY
-                        and result["verdict"] not in FAULTY
-                        and before.get("settings", report["settings"]) != report["settings"]
-                    ):
-                        column.results[result["id"]] = {**result, "settings": report["settings"]}
+                column.build, key = report["build"], Series.of(report, None).key
+                newest.update({(key, place, r["id"]): (column, r) for r in report["results"]})
+        for column, result in newest.values():
+            column.note(result)
         return _ordered(columns)
 
     def series(self) -> list[Series]:
         """The most recently measured first."""
         found: dict[object, Series] = {}
         for report in self.reports:
-            if measured := {r["id"]: r for r in report["results"] if "seconds" in r}:
-                fresh, place = _series_of(report), place_of(report)
+            place = place_of(report)
+            for result in (r for r in report["results"] if "seconds" in r):
+                fresh = Series.of(report, result.get("reference"))
                 series = found[fresh.key] = found.pop(fresh.key, fresh)
                 series.newest = place.label
                 column = series.columns.setdefault(place.label, Column(place))
-                column.build = report["build"]
-                column.results.update(measured)
-        for report in self.comparisons:
-            if compared := found.get(_series_of(report).key):
+                column.build, column.results[result["id"]] = report["build"], result
+        for report, series in itertools.product(self.comparisons, found.values()):
+            if Series.of(report, series.reference).key == series.key:
                 pair = report["base"]["label"], place_of(report).label
-                compared.comparisons.update({(*pair, r["id"]): r for r in report["results"]})
+                series.comparisons.update({(*pair, r["id"]): r for r in report["results"]})
         return list(found.values())[::-1]
 
 
 def read(results: Path) -> Archive:
     """A file that cannot be used is named, and left as it is."""
     files, problems = {}, []
-    for path in sorted(
-        p for name in ("runs", "comparisons") for p in (results / name).rglob("*.json")
-    ):
-        try:
-            report = read_report(path)
-            _require_heading(report)
-            (_require_comparison if report["command"] == "compare" else _require_run)(report)
-            files[path] = report
-        except UsageError as error:
-            problems.append(str(error))
-        except (LookupError, TypeError, ValueError, AttributeError):
-            problems.append(f"{path} is not a whole report of `run`, `check` or `history`")
+    for folder in ("runs", "comparisons"):
+        for path in sorted((results / folder).rglob("*.json")):
+            try:
+                files[path] = read_stored(path)
+            except UsageError as error:
+                problems.append(str(error))
     return Archive(dict(sorted(files.items(), key=lambda item: item[1]["date"])), problems)

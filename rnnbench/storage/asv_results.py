@@ -70,15 +70,33 @@ def _stored(document: Mapping[str, Any], name: str, version: str) -> dict[str, f
         raise UsageError(f"the asv result {name} is malformed") from None
 
 
+def _figure(value: float | None) -> float | None:
+    return value if value == value else None  # asv has both NaN and null for no value
+
+
 def lacking(report: Report, folder: Path) -> list[str]:
-    """The report's values that `folder` does not have, as asv names them."""
+    """The values in which `folder` differs from the report, as asv names them."""
     document = read(folder / location(report))
     return [
         f"{name}({case})"
         for (name, version), new in values(report).items()
         for case, value in new.items()
-        if value is not None and _stored(document, name, version).get(case) != value
+        if _figure(_stored(document, name, version).get(case)) != value
     ]
+
+
+def join(theirs: Path, ours: Path) -> None:
+    """Add to one result file, or index, the values that only another has."""
+    new, old = read(theirs), read(ours)
+    joined = {**new, **old}
+    if theirs.name != INDEX:
+        rows = joined["results"] = {**new["results"], **old.get("results", {})}
+        for name, row in rows.items():
+            own = {c: v for c, v in _stored(old, name, row[2]).items() if _figure(v) is not None}
+            merged = {**_stored(old, name, row[2]), **_stored(new, name, row[2]), **own}
+            row[:2] = [list(merged.values()), [list(merged)]] if merged else row[:2]
+        write_json(ours.with_name("machine.json"), {**joined["params"], "version": 1})
+    write_json(ours, joined, None, allow_nan=True)
 
 
 def _description(name: str, cases: list[str], version: str) -> dict[str, Any]:
@@ -95,8 +113,11 @@ def _description(name: str, cases: list[str], version: str) -> dict[str, Any]:
     }
 
 
-def store(report: Report, folder: Path) -> Path:
-    """Add to what is there. Raises `UsageError`, and changes nothing, if a file is unreadable."""
+def store(report: Report, folder: Path, current: bool = True) -> Path:
+    """Add to what is there. Raises `UsageError`, and changes nothing, if a file is unreadable.
+
+    asv shows only the version in the index, so a report that may not be `current` leaves that be.
+    """
     machine, path = machine_record(report["machine"]), folder / location(report)
     document, index = read(path), read(folder / INDEX)
     for (name, version), new in values(report).items():
@@ -104,7 +125,8 @@ def store(report: Report, folder: Path) -> Path:
         merged.update({case: math.nan if v is None else v for case, v in new.items()})
         document.setdefault("results", {})[name] = [list(merged.values()), [list(merged)], version]
         listed = index.get(name, {}).get("params", [[]])[0]
-        index[name] = _description(name, list(dict.fromkeys([*listed, *merged])), version)
+        shown = version if current else index.get(name, {}).get("version", version)
+        index[name] = _description(name, list(dict.fromkeys([*listed, *merged])), shown)
     fresh = {
         "version": FORMAT,
         "commit_hash": commit_hash(place_of(report)),

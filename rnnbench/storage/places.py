@@ -5,12 +5,13 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from packaging.version import InvalidVersion, Version
 
+from rnnbench.checking import known
 from rnnbench.targets.releases import release_name
 from rnnbench.targets.resolve import names_release
 
@@ -24,6 +25,7 @@ class Place:
     version: str = ""
     position: int = 0  # among builds of one version
     title: str = ""  # a commit's subject
+    source: str = field(default="", compare=False)  # changes if the build behind the label does
 
     @property
     def order(self) -> tuple[Version, int, str]:
@@ -40,17 +42,18 @@ def release_place(name: str) -> Place:
 def place_of(report: Mapping[str, Any]) -> Place:
     """A stock release goes by its name; a build of the user's must not be mistaken for it."""
     if "place" in report:
-        return Place(**{name: report["place"][name] for name in Place.__dataclass_fields__})
+        given = report["place"]
+        return Place(**{name: given[name] for name in Place.__dataclass_fields__ if name in given})
     build = report["build"]
-    name = release_name(build.get("version", "no Paddle"))
-    from_source = name == "0.0.0"
-    if names_release(build["target"]) or build["target"] in ("default", build.get("version")):
-        if "version" in build and not from_source:
-            return release_place(name)
-        where = []
-    else:
-        where = ["/".join(Path(build["target"]).parts[-3:])]
-    where += [str(build.get("commit"))[:8]] * from_source
+    name, commit = release_name(build.get("version", "no Paddle")), str(build.get("commit"))
+    altered = name == "0.0.0" or known.stock_commit(name, build.get("flavour")) not in (
+        None,
+        commit,
+    )
+    named = names_release(build["target"]) or build["target"] in ("default", build.get("version"))
+    if named and "version" in build and not altered:
+        return release_place(name)
+    where = ["/".join(Path(build["target"]).parts[-3:])] * (not named) + [commit[:8]] * altered
     return Place(BUILDS, f"{name} ({', '.join(where)})" if where else name, name)
 
 

@@ -13,7 +13,7 @@ from rnnbench.settings import Settings
 Result = Mapping[str, Any]  # a `Measurement`, as JSON
 
 # Never 0, since asv judges by ratios.
-_LEVELS = {"pass": 1, "error": 2, "crash": 2, "timeout": 2, "wrong": 3, "flaky": 3}
+LEVELS = {"pass": 1, "error": 2, "crash": 2, "timeout": 2, "wrong": 3, "flaky": 3}
 
 
 class Track(NamedTuple):
@@ -33,7 +33,7 @@ def _memory(name: str) -> Callable[[Result], float | None]:
 # A wrong result's time has a graph of its own, so that it can never show as an improvement.
 TRACKS = {
     "track_correctness": Track(
-        "1 right, 2 fails, 3 silently wrong", "level", lambda result: _LEVELS.get(result["verdict"])
+        "1 right, 2 fails, 3 silently wrong", "level", lambda result: LEVELS.get(result["verdict"])
     ),
     "track_time": Track("time", "seconds", _when("pass", "seconds")),
     "track_time_when_wrong": Track("time of WRONG results", "seconds", _when("wrong", "seconds")),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 import time
+import zipfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -29,8 +30,8 @@ class Point:
     place: Place
 
 
-def ready(place: Place, spec: str, identity: str = "") -> Point:
-    return Point(place.label, identity or spec, lambda _: spec, place)
+def ready(place: Place, spec: str) -> Point:
+    return Point(place.label, f"{spec} {place.source}", lambda _: spec, place)
 
 
 def _between(points: Sequence[Point], first: int, last: int) -> list[Point]:
@@ -60,6 +61,15 @@ def of_releases(first: str | None, last: str | None, settings: Settings) -> list
     )
 
 
+def _contents(wheel: Path) -> str:
+    """From the checksums in its directory, which is quicker than reading it all."""
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            return cache.digest([(entry.filename, entry.CRC) for entry in archive.infolist()])
+    except (OSError, zipfile.BadZipFile):
+        return "unreadable"
+
+
 def of_wheels(first: str | None, last: str | None, folder: Path) -> list[Point]:
     """In the order of their versions, then of their build numbers."""
     points = []
@@ -69,13 +79,14 @@ def of_wheels(first: str | None, last: str | None, folder: Path) -> list[Point]:
         except InvalidWheelFilename:
             tools.log.warning("%s is not named like a wheel, and is left out", wheel.name)
             continue
-        place = Place(BUILDS, wheel.name, str(version), number[0] if number else 0)
-        points.append(ready(place, str(wheel), f"{wheel} {wheel.stat().st_mtime_ns}"))
+        position, source = number[0] if number else 0, _contents(wheel)
+        place = Place(BUILDS, wheel.name, str(version), position, source=source)
+        points.append(ready(place, str(wheel)))
     if not points:
         raise UsageError(f"there are no wheels in {folder}: check --wheels")
     points.sort(key=lambda point: point.place.order)
 
-    def position(end: str) -> int:
+    def index(end: str) -> int:
         hits = [n for n, p in enumerate(points) if Path(end).name in (p.label, p.place.version)]
         if len(hits) != 1:
             raise UsageError(
@@ -83,9 +94,7 @@ def of_wheels(first: str | None, last: str | None, folder: Path) -> list[Point]:
             )
         return hits[0]
 
-    return _between(
-        points, position(first) if first else 0, position(last) if last else len(points) - 1
-    )
+    return _between(points, index(first) if first else 0, index(last) if last else len(points) - 1)
 
 
 def _build_wheel(repo: Path, commit: str, command: str, out: Path) -> None:
@@ -145,7 +154,7 @@ def of_commits(good: str, bad: str, repo: Path, command: str) -> list[Point]:
                     commit,
                     f"{commit} {command}",
                     partial(_wheel_of, top, commit, command),
-                    Place(BUILDS, commit[:12], position=position),
+                    Place(BUILDS, commit[:12], position=position, source=cache.digest(command)),
                 )
                 for position, commit in enumerate(commits, depth)
             ]

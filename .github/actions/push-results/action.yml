@@ -13,7 +13,7 @@ runs:
       run: |
         git config user.name "github-actions[bot]"
         git config user.email "41898282+github-actions[bot]@users.noreply.github.com"
-        git add results rnnbench/checking/known.json
+        git add results
         git diff --cached --quiet && exit
         git commit -m "$MESSAGE"
         git pull --rebase

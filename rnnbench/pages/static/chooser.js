@@ -4,7 +4,7 @@
   const [from, to] = ["from", "to"].map((id) => document.getElementById(id));
   const faulty = (verdict) => verdict !== undefined && verdict !== "pass";
   const quiet = (verdict) => verdict === "wrong" || verdict === "flaky";
-  const SHOWN = 8;
+  const SHOWN = 6;
 
   // Built from nodes and never from markup: labels and ids come from the builds.
   function element(tag, properties, ...children) {
@@ -13,6 +13,8 @@
     return node;
   }
   const note = (text) => element("p", { className: "muted small" }, text);
+
+  const unchecked = (label) => (data.unchecked[label] ? ` ${data.unchecked[label]} were not checked on it.` : "");
 
   function item(id, ...badges) {
     const link = element("a", { href: `${data.pages[id]}.html` }, id.replace("faults/", ""));
@@ -28,9 +30,9 @@
     return element("div", { id }, heading, list(items.slice(0, SHOWN)), ...(rest.length ? [more] : []));
   }
 
-  function verdicts(ids, found) {
+  function verdicts(ids, found, before = found) {
     ids.sort((a, b) => quiet(found[b]) - quiet(found[a]));
-    return ids.map((id) => item(id, [found[id], data.words[found[id]]]));
+    return ids.map((id) => item(id, [found[id], data.words[found[id]]], ...(id in before ? [] : [["neutral", "did not run before"]])));
   }
 
   // A release that was not timed borrows the figures of the last one of its line.
@@ -72,9 +74,9 @@
     const where = (test) => Object.keys(data.pages).filter((id) => test(now[id], next[id]));
     const [silent, loud] = [where(quiet), where((a) => faulty(a) && !quiet(a))];
     document.getElementById("faults").replaceChildren(
-      panel("silent", `silently wrong on ${nowLabel}`, verdicts(silent, now)),
+      panel("silent", `silently wrong on ${nowLabel}`, silent.map((id) => item(id))),
       panel("loud", `crashing or raising on ${nowLabel}`, verdicts(loud, now)),
-      note(`${where((a) => a === "pass").length} other cases are right on ${nowLabel}.`),
+      note(`${where((a) => a === "pass").length} other cases are right on ${nowLabel}.` + unchecked(nowLabel)),
     );
     const panels = [];
     if (from.selectedIndex === to.selectedIndex) {
@@ -83,8 +85,8 @@
       const worse = (a, b) => (faulty(b) && !faulty(a)) || (quiet(b) && !quiet(a));
       const gone = where((a, b) => a !== undefined && b === undefined).length;
       panels.push(
-        panel("fixes", `fixed in ${nextLabel}`, verdicts(where((a, b) => faulty(a) && b === "pass"), next)),
-        panel("breaks", `newly failing on ${nextLabel}`, verdicts(where(worse), next)),
+        panel("fixes", `fixed in ${nextLabel}`, where((a, b) => faulty(a) && b === "pass").map((id) => item(id))),
+        panel("breaks", `newly failing on ${nextLabel}`, verdicts(where(worse), next, now)),
         ...(gone ? [note(`${gone} cases do not run on ${nextLabel}: their API is absent, or they were not tried.`)] : []),
         ...speeds(nowLabel, nextLabel),
       );
