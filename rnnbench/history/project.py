@@ -49,6 +49,7 @@ def prepare(results: Path, history: str, places: Iterable[Place]) -> Path:
         "branches": [timeline.BRANCH],
         "plugins": [".rnnbench.history.plugin"],
         "environment_type": "rnnbench",
+        "launch_method": "forkserver",  # a new interpreter for each value takes far longer
         "benchmark_dir": f"{_GENERATED}/benchmarks",
         "results_dir": history,
         "html_dir": f"{_GENERATED}/{history}-html",
