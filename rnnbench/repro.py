@@ -49,6 +49,16 @@ class _Plain(ast.NodeTransformer):
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
         return ast.Assign([node.target], node.value, lineno=0) if node.value else node
 
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
+        """An annotation is what makes a named tuple's field, so here one stays."""
+        node.body = [
+            ast.AnnAssign(member.target, ast.Name("object"), member.value, 1)
+            if isinstance(member, ast.AnnAssign)
+            else self.visit(member)
+            for member in node.body
+        ]
+        return node
+
 
 @functools.cache
 def _statements(module: ModuleType) -> list[ast.stmt]:
@@ -90,13 +100,16 @@ class _Script:
 
     def take(self, module: ModuleType, name: str) -> None:
         name, _, attribute = name.partition(".")
-        for statement in [s for s in _statements(module) if _defines(s, name)]:
+        own = [s for s in _statements(module) if _defines(s, name)]
+        # All at once: a later one, reached through an earlier one's needs, would come first.
+        fresh = {id(statement) for statement in own} - self._seen
+        self._seen |= fresh
+        for statement in own:
             if isinstance(statement, ast.Import | ast.ImportFrom):
                 self._follow(module, statement, name, attribute)
-            elif id(statement) not in self._seen:
+            elif id(statement) in fresh:
                 if self._owners.setdefault(name, module) is not module:
                     raise UsageError(f"two modules of this case define {name}: rename one of them")
-                self._seen.add(id(statement))
                 self._take_needs(module, statement)
                 self.body.append(statement)
 

@@ -1,7 +1,9 @@
 """The catalogue and its repro scripts, on real releases."""
 
+import re
 import subprocess
 import sys
+import types
 from contextlib import ExitStack
 
 import pytest
@@ -59,21 +61,18 @@ def test_the_shipped_record_is_made_from_the_stored_verdicts(tmp_path):
     assert all(spans(fault_case.id) for fault_case in FAULTS)
 
 
-@pytest.mark.parametrize("fault_case", FAULTS, ids=lambda c: c.id)
-def test_a_repro_script_is_whole_python(fault_case, tmp_path):
-    script = repro.of_case(fault_case)
-    assert "rnnbench_workloads" not in script
-    lint = [
-        sys.executable,
-        "-m",
-        "ruff",
-        "check",
-        "--isolated",
-        "--select=F821",
-        "--target-version=py37",
-        "-",
-    ]
-    assert subprocess.run(lint, input=script, text=True).returncode == 0
+def test_every_repro_script_is_whole_python_and_knows_the_answer(tmp_path, monkeypatch):
+    for number, fault_case in enumerate(FAULTS):
+        script = repro.of_case(fault_case)
+        assert "rnnbench_workloads" not in script
+        (tmp_path / f"{number}.py").write_text(script)
+        module = types.ModuleType("script")
+        monkeypatch.setitem(sys.modules, "script", module)
+        without_paddle = re.sub(r"(?m)^(import|from) paddle.*", "", script)
+        exec(without_paddle.partition("\ngot_values =")[0], vars(module))
+        assert module.expected_values.keys() == fault_case.fault.expected(False).keys()
+    lint = ["ruff", "check", "--isolated", "--select=F821", "--target-version=py37", tmp_path]
+    assert subprocess.run([sys.executable, "-m", *lint]).returncode == 0
 
 
 @pytest.mark.parametrize(

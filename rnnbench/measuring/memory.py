@@ -79,6 +79,7 @@ def measure_memory(build: Build, case: Benchmark, seconds: float = 0.5) -> Memor
         ):
             worker.allow(build.settings.timeout)
             worker.ask("step")
+            worker.ask("release_free_memory")
             host.append(_resident(worker.pid))
             device.append(meter.read(worker.pid) if meter else None)
         memory.steps, memory.host_peak = len(host), _high_water(worker.pid)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import random
 import time
@@ -72,6 +73,11 @@ class Commands:
 
         self._seed(0)
         return FAMILIES[family].run(spec, implementation)
+
+    def release_free_memory(self) -> None:
+        """What the C library merely keeps for later would otherwise look like a leak."""
+        gc.collect()
+        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
 
     def allocator_peak(self) -> int | None:
         return self.framework.allocator_peak()
