@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+from typing import Any, Callable
 
 import paddle
 
@@ -30,6 +31,13 @@ def bpr_loss(input: Any, label: Any) -> Any:
     return choose(~own, softplus).sum(1, keepdim=True) / (columns - 1)
 
 
+@functools.lru_cache(maxsize=None)
+def _scoring() -> Callable[..., tuple[Any, Any] | None]:
+    from rnnbench_kernels._tuned.scoring import quick_scores
+
+    return quick_scores
+
+
 @opaque
 def bpr_step(
     users: SparseEmbedding,
@@ -42,11 +50,17 @@ def bpr_step(
     """Score each user against `item_ids`, (N, C) with the positive first; return scores and loss.
 
     With an optimiser, also take one step on `sum(weights * loss)`, by default the mean loss, and
-    clear the gradients. The results carry no gradient.
+    clear the gradients. The results carry no gradient. Without one, `weights` are not used.
     """
     tables = (users, items)
-    if not all(isinstance(table, SparseEmbedding) for table in tables):
+    if not (isinstance(users, SparseEmbedding) and isinstance(items, SparseEmbedding)):
         raise TypeError("users and items must be SparseEmbedding layers")
+    if optimizer is None and max(users.padding_row, items.padding_row) < 0:
+        table = users._parameters.get("weight")  # far quicker than `users.weight`
+        if table is not None and tuned_for(table):
+            scored = _scoring()(table, items._parameters.get("weight"), user_ids, item_ids)
+            if scored:
+                return scored
     if optimizer is not None and not all(t in getattr(optimizer, "_tables", ()) for t in tables):
         raise ValueError("optimizer must be a SparseAdam that was given both tables")
     require_tensor("the item table", items.weight, [-1, users.weight.shape[1]], users.weight)

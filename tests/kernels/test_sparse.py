@@ -65,6 +65,18 @@ def test_the_fused_step_is_the_plain_one(padding):
         np.testing.assert_allclose(got.weight.numpy(), want.weight.numpy(), atol=1e-4)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_scores_are_the_same_from_any_form_of_ids(dtype):
+    both = [table.to(dtype=dtype) or table for table in recommender()[0]]
+    users, items = paddle.to_tensor(USERS), paddle.to_tensor(ITEMS)
+    want = (both[0](users).unsqueeze(1) * both[1](items)).sum(2)
+    strided = paddle.to_tensor(np.transpose(ITEMS).copy()).T
+    for ids in ((users, items), (users.astype("int32"), items), (users, strided), (USERS, ITEMS)):
+        scores, loss = nn.bpr_step(*both, *ids)
+        np.testing.assert_allclose(scores.numpy(), want.numpy(), atol=1e-6)
+        np.testing.assert_allclose(loss.numpy(), nn.bpr_loss(want, [0] * 4).numpy(), rtol=1e-5)
+
+
 def test_training_resumes_from_a_checkpoint(tmp_path):
     (first, adam, schedule), (second, fresh, _) = recommender(), recommender()
     nn.bpr_step(*first, USERS, ITEMS, adam)
@@ -102,6 +114,8 @@ def test_a_table_takes_paddles_checkpoint_and_a_tied_use_of_its_weight():
 )
 def test_bad_ids_change_nothing(users, items, words):
     both, adam, _ = recommender()
+    with pytest.raises(ValueError, match=words):
+        nn.bpr_step(*both, paddle.to_tensor(users), paddle.to_tensor(items))
     with pytest.raises(ValueError, match=words):
         nn.bpr_step(*both, users, items, adam)
     assert adam.state_dict()["0.step"] == 0

@@ -81,7 +81,7 @@ def _adam(
 
 
 @kernel
-def _score(
+def score_rows(
     users: Any,
     items: Any,
     user_ids: Any,
@@ -177,7 +177,7 @@ def bpr_step(
     rows, slots, merged = zip(
         *(_blank_gradient(t, i if updates else i[:0]) for t, i in zip(tables, ids))
     )
-    _score(*tables, *ids, view(weights), *map(view, results), *slots, *merged)
+    score_rows(*tables, *ids, view(weights), *map(view, results), *slots, *merged)
     for side, (state, constants) in enumerate(updates):
         _update(state, rows[side], merged[side], -1, constants)
     return results[0], results[1]
