@@ -1,5 +1,6 @@
 """Tasks. `./dev nox -s NAME` runs one in the development environment."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,8 @@ def tests(session: nox.Session) -> None:
 def lint(session: nox.Session) -> None:
     _module(session, "ruff", "check", ".")
     _module(session, "ruff", "format", "--check", ".")
+    if shutil.which("actionlint"):
+        session.run("actionlint", external=True)
 
 
 @nox.session

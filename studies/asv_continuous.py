@@ -1,6 +1,6 @@
 """`asv continuous` on the work of `calibrate`, into the same log.
 
-python -m studies.asv_continuous LOG
+python -m studies.asv_continuous LOG [--shared]
 """
 
 from __future__ import annotations
@@ -53,9 +53,10 @@ def _project(folder: Path, trials: int) -> None:
         "branches": ["main"],
         "environment_type": "virtualenv",
         "matrix": {"env_nobuild": {"PYTHONPATH": [":".join(map(str, paths))]}},
+        "launch_method": "forkserver",
         "build_command": [],
         "uninstall_command": [],
-        "install_command": ["cp {build_dir}/planted {env_dir}/planted"],
+        "install_command": ["python -c \"import shutil; shutil.copy('planted', '{env_dir}')\""],
     }
     (folder / "asv.conf.json").write_text(json.dumps(configuration))
     git = ["git", "-C", str(folder), "-c", "user.name=study", "-c", "user.email=study@invalid"]
@@ -66,13 +67,13 @@ def _project(folder: Path, trials: int) -> None:
         subprocess.run([*git, "commit", "-qm", switch], check=True)
 
 
-def run(log: Path, trials: int, busy: bool) -> None:
+def run(log: Path, trials: int, machine: str) -> None:
     asv = [sys.executable, "-m", "asv"]
     with tempfile.TemporaryDirectory() as folder:
         _project(Path(folder), trials)
         subprocess.run([*asv, "machine", "--yes"], cwd=folder, check=True, capture_output=True)
         start = time.monotonic()
-        with neighbour(busy):
+        with neighbour(machine == "busy"):
             command = [
                 *asv,
                 "continuous",
@@ -94,7 +95,7 @@ def run(log: Path, trials: int, busy: bool) -> None:
             verdict = {"+": "slower", "-": "faster", " ": "same"}[mark]
             row.update(
                 release=version("paddlepaddle"),
-                machine="busy" if busy else "quiet",
+                machine=machine,
                 verdict=verdict,
                 ratio=float(ratio),
             )
@@ -102,9 +103,8 @@ def run(log: Path, trials: int, busy: bool) -> None:
 
 
 if __name__ == "__main__":
-    for count, with_neighbour in (
-        (TRIALS - TRIALS // BUSY_EVERY, False),
-        (TRIALS // BUSY_EVERY, True),
-    ):
-        run(Path(sys.argv[1]), count, with_neighbour)
+    busy = TRIALS // BUSY_EVERY
+    plan = {"shared": TRIALS} if "--shared" in sys.argv else {"quiet": TRIALS - busy, "busy": busy}
+    for condition, count in plan.items():
+        run(Path(sys.argv[1]), count, condition)
     show(Path(sys.argv[1]))

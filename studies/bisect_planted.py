@@ -55,6 +55,7 @@ def main() -> int:
             "--build",
             shlex.join([sys.executable, "repack.py", str(wheel)]),
         ]
+        command += ["--budget", "240"]  # enough for a busy machine
         subprocess.run([*command, "-k", "dynamic_rnn/fluid/forward", "--json", str(report)])
         (result,) = json.loads(report.read_text())["results"]
     found = result["exact"] and result["first_bad"] == commits[CULPRIT]

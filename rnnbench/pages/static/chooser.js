@@ -31,7 +31,7 @@
   }
 
   function verdicts(ids, found, before = found) {
-    ids.sort((a, b) => quiet(found[b]) - quiet(found[a]));
+    ids.sort((a, b) => (b in before) - (a in before) || quiet(found[b]) - quiet(found[a]));
     return ids.map((id) => item(id, [found[id], data.words[found[id]]], ...(id in before ? [] : [["neutral", "did not run before"]])));
   }
 
