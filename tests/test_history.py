@@ -144,6 +144,11 @@ def test_a_fault_survives_passes_elsewhere_and_older_passes(stock, tmp_path, mon
     assert column.verdict(MEMORY) == "crash"
 
 
+def test_a_pass_on_inputs_that_hide_a_fault_is_not_shown():
+    shown = {c.label: c.verdict("bilstm/fluid/train") for c in archive.Archive().columns()}
+    assert (shown["1.8.5"], shown["1.8.4"]) == ("wrong", "unsupported")
+
+
 def test_a_patched_build_is_not_filed_as_the_release(stock):
     build = {**stock.describe(), "target": "3.3.1"}
     assert place_of({"build": build}).label == "3.3.1"

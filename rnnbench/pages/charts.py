@@ -82,9 +82,8 @@ def side_by_side(results: Sequence[Json]) -> str:
             style: Any = {"fill": False, "hatch": "////"} if wrong else {}
             axes.barh(row, result["seconds"], 0.62, color=colour, edgecolor=colour, **style)
             axes.plot([low, high], [row, row], color="black", linewidth=1)
-            axes.text(
-                high, row, "  " + duration(result["seconds"]) + "  WRONG" * wrong, va="center"
-            )
+            label = duration(result["seconds"]) + ", WRONG" * wrong
+            axes.annotate(label, (high, row), (6, 0), textcoords="offset points", va="center")
         axes.set_yticks(range(len(results)), [printable(r["id"].split("/")[1]) for r in results])
         axes.set_xlim(0, 1.5 * max(result["quartiles"][1] for result in results))
         axes.set_ylim(len(results) - 0.5, -0.5)

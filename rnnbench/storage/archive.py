@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import itertools
+import json
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from rnnbench.checking import known
+from rnnbench.checking.outcome import FAULTY
 from rnnbench.errors import UsageError
 from rnnbench.storage.places import SUITE, Place, conditions, place_of, release_place
 from rnnbench.storage.tracks import LEVELS
@@ -29,9 +32,12 @@ class Column:
     build: Json = field(default_factory=dict)
     results: dict[str, Json] = field(default_factory=dict)
     complete: bool = False  # every case was tried, so one without a result is unsupported
+    trials: dict[tuple[str, str], str] = field(default_factory=dict)  # verdicts by id and inputs
 
     def note(self, result: Json) -> None:
         """Keep the worse verdict: a pass elsewhere does not undo a fault."""
+        inputs = json.dumps(result["signature"].get("inputs"), sort_keys=True)
+        self.trials[result["id"], inputs] = result["verdict"]
         if LEVELS.get(result["verdict"], 0) >= LEVELS.get(self.verdict(result["id"]), 0):
             self.results[result["id"]] = result
 
@@ -52,6 +58,19 @@ class Column:
 
     def verdict(self, case_id: str) -> str:
         return str(self.results.get(case_id, {}).get("verdict", "unsupported"))
+
+
+def _drop_unproven_passes(columns: Collection[Column]) -> None:
+    """Where a fault shows on some inputs only, a build that was not given those has not passed."""
+    revealing = defaultdict(set)
+    for column in columns:
+        passed = {case_id for (case_id, _), verdict in column.trials.items() if verdict == "pass"}
+        for (case_id, inputs), verdict in column.trials.items():
+            if verdict in FAULTY and case_id in passed:
+                revealing[case_id].add((case_id, inputs))
+    for column, (case_id, trials) in itertools.product(columns, revealing.items()):
+        if column.verdict(case_id) == "pass" and trials.isdisjoint(column.trials):
+            del column.results[case_id]
 
 
 def _ordered(columns: dict[Any, Column]) -> list[Column]:
@@ -135,6 +154,7 @@ class Archive:
                 newest.update({(key, place, r["id"]): (column, r) for r in report["results"]})
         for column, result in newest.values():
             column.note(result)
+        _drop_unproven_passes(columns.values())
         return _ordered(columns)
 
     def series(self) -> list[Series]:

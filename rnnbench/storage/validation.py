@@ -43,6 +43,7 @@ def _measurement(result: Json) -> None:
     _require(result["verdict"] in ("pass", "unsupported", *FAULTY))
     _texts(result["detail"], result["id"].split("/")[2], result.get("reference") or "")
     _require(isinstance(result["known"], bool) and isinstance(result.get("memory", {}), dict))
+    _require(isinstance(result["signature"], dict))
     if result.get("seconds") is not None:
         (low, high), memory = result["quartiles"], result["memory"]
         _texts(result["version"], memory["gpu_note"])
