@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import os
+import time
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
@@ -22,8 +23,27 @@ from rnnbench.measuring.statistics import log_ratio
 from rnnbench.measuring.timing import beside, sample, warm_up
 from rnnbench.settings import Settings
 from rnnbench.storage.reports import build_record
+from rnnbench.worker import Worker
 
 SETTINGS = Settings.from_environment()
+
+
+class _WorkerClock:
+    """Stands still while a request travels, so that only the step itself is timed."""
+
+    def __init__(self) -> None:
+        self._travel = 0.0
+
+    def now(self) -> float:
+        return time.perf_counter() - self._travel
+
+    def step(self, worker: Worker) -> None:
+        start = time.perf_counter()
+        seconds = worker.ask("step")
+        self._travel += time.perf_counter() - start - seconds
+
+
+CLOCK = _WorkerClock()
 
 
 def _build(spec: str | None) -> Iterator[Build]:
@@ -55,6 +75,7 @@ def _report(outcome: Outcome) -> None:
         pytest.fail(f"{outcome.verdict}: {outcome.detail}\nrerun: {outcome.rerun}", pytrace=False)
 
 
+@pytest.mark.benchmark(timer=CLOCK.now)
 @pytest.mark.parametrize("case", cases.benchmarks(SETTINGS), ids=lambda case: case.id)
 def test_step(benchmark: Any, build: Build, reference: Build | None, case: cases.Benchmark) -> None:
     outcome = check(build, case)
@@ -70,7 +91,7 @@ def test_step(benchmark: Any, build: Build, reference: Build | None, case: cases
         warm_up(worker, SETTINGS, 2.0)
         worker.allow(10 * SETTINGS.timeout)
         with beside(SETTINGS.cores):
-            benchmark(worker.ask, "step")
+            benchmark(CLOCK.step, worker)
         if reference:
             times = sample([worker, start_reference(reference, case, stack)], SETTINGS, 2.0)
             info.update(reference=reference.label, reference_ratio=math.exp(log_ratio(*times)))

@@ -23,6 +23,7 @@ FACTOR = "1.02"  # the bar that `compare` sets for its estimate, at the default 
 _SUITE = """
 import os, pathlib, sys
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+sys.path += {paths!r}
 import numpy, paddle
 from studies.planted import WORKLOAD, Slowed
 
@@ -43,16 +44,15 @@ def _project(folder: Path, trials: int) -> None:
     """Two commits, of which the second switches the slowdowns on."""
     (folder / "benchmarks").mkdir()
     (folder / "benchmarks" / "__init__.py").write_text("")
-    (folder / "benchmarks" / "suite.py").write_text(_SUITE.format(trials=trials))
     root = Path(__file__).parents[1]
-    paths = [*site.getsitepackages(), root, root / "workloads"]
+    paths = [*site.getsitepackages(), str(root), str(root / "workloads")]
+    (folder / "benchmarks" / "suite.py").write_text(_SUITE.format(trials=trials, paths=paths))
     configuration = {
         "version": 1,
         "project": "planted",
         "repo": ".",
         "branches": ["main"],
         "environment_type": "virtualenv",
-        "matrix": {"env_nobuild": {"PYTHONPATH": [":".join(map(str, paths))]}},
         "launch_method": "forkserver",
         "build_command": [],
         "uninstall_command": [],

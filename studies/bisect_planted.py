@@ -15,19 +15,28 @@ from pathlib import Path
 
 COMMITS, CULPRIT = 16, 11
 
+# This runs as Python starts, which is too early to import Paddle, so it waits for the import.
 _SLOWDOWN = """
-import time
-from paddle.fluid import Executor
+import builtins, sys, time
 
-def run(*args, _run=Executor.run, **kwargs):
-    used = time.thread_time()
-    result = _run(*args, **kwargs)
-    end = used + (time.thread_time() - used) * 1.05
-    while time.thread_time() < end:
-        pass
-    return result
+def slowed(run):
+    def slow_run(*args, **kwargs):
+        used = time.thread_time()
+        result = run(*args, **kwargs)
+        end = used + (time.thread_time() - used) * 1.05
+        while time.thread_time() < end:
+            pass
+        return result
+    return slow_run
 
-Executor.run = run
+def watch(*args, real=builtins.__import__, **kwargs):
+    module = real(*args, **kwargs)
+    executor = getattr(sys.modules.get("paddle.fluid.executor"), "Executor", None)
+    if executor and builtins.__import__ is watch:
+        executor.run, builtins.__import__ = slowed(executor.run), real
+    return module
+
+builtins.__import__ = watch
 """
 
 
