@@ -57,7 +57,7 @@ def bpr_step(
         raise TypeError("users and items must be SparseEmbedding layers")
     if optimizer is None and max(users.padding_row, items.padding_row) < 0:
         table = users._parameters.get("weight")  # far quicker than `users.weight`
-        if table is not None and tuned_for(table):
+        if table is not None and tuned_for(table, "rows"):
             scored = _scoring()(table, items._parameters.get("weight"), user_ids, item_ids)
             if scored:
                 return scored
@@ -77,7 +77,7 @@ def bpr_step(
     if optimizer is not None:
         plain = plain and not any(t.weight.stop_gradient for t in tables)
         plain = plain and not any(map(optimizer._pending, optimizer._tables))
-    if plain and tuned_for(users.weight):
+    if plain and tuned_for(users.weight, "rows"):
         from rnnbench_kernels._tuned import rows as tuned
 
         updates = [] if optimizer is None else [optimizer._advance(table) for table in tables]

@@ -128,7 +128,7 @@ def _product(layer: ProductRNN, inputs: Any, memory: Any, lengths: Any) -> Any:
         ("bias", b, [size]),
     ):
         require_tensor(name, tensor, shape, like=w)
-    if tuned_for(inputs):
+    if tuned_for(inputs, "recurrence"):
         from rnnbench_kernels._tuned.layer import run_layer
 
         lengths = None if lengths is None else integers("lengths", lengths, [batch], 0, steps)

@@ -109,7 +109,7 @@ def _forward(layer: Any, x: Any, initial_states: Any, lengths: Any) -> Any:
     h0, *c0 = _initial_states(layer, x, initial_states, batch)
     if lengths is not None:
         lengths = integers("sequence_length", lengths, [batch], 0, steps)
-    ways, tuned = layer.num_directions, tuned_for(x)
+    ways, tuned = layer.num_directions, tuned_for(x, "recurrence")
     widths = [layer.input_size] + [ways * _emitted(layer)] * (layer.num_layers - 1)
     all_weights = [_weights(layer, depth, width, like) for depth, width in enumerate(widths)]
 

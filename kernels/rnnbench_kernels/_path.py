@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import functools
 import os
+import warnings
 from typing import Any
 
 import paddle
+
+from rnnbench_kernels._tuned import compiled
 
 _last = "none yet"
 
@@ -17,15 +20,18 @@ def last_path() -> str:
 
 
 @functools.lru_cache(maxsize=None)
-def _import_problem() -> str:
+def _loading_problem(family: str, dtype: Any) -> str:
     try:
-        import numba  # noqa: F401
-    except ImportError:
+        compiled.kernels(family, "float32" if dtype == paddle.float32 else "float64")
+    except compiled.NoNumba:
         return "Numba cannot be imported"
+    except OSError as error:
+        warnings.warn(f"rnnbench_kernels is using Paddle's slower operators: {error}", stacklevel=1)
+        return "the kernels could not be built"
     return ""
 
 
-def _obstacle(tensor: Any) -> str:
+def _obstacle(tensor: Any, family: str) -> str:
     if not paddle.in_dynamic_mode():
         return "in a graph"
     if not tensor.place.is_cpu_place():
@@ -34,7 +40,7 @@ def _obstacle(tensor: Any) -> str:
         return "neither float32 nor float64"
     if os.environ.get("RNNBENCH_KERNELS") == "ops":
         return "RNNBENCH_KERNELS=ops"
-    return _import_problem()
+    return _loading_problem(family, tensor.dtype)
 
 
 def took(path: str) -> None:
@@ -42,8 +48,9 @@ def took(path: str) -> None:
     _last = path
 
 
-def tuned_for(tensor: Any) -> bool:
-    obstacle = _obstacle(tensor)
+def tuned_for(tensor: Any, family: str) -> bool:
+    """Whether the kernels of `family`, "recurrence" or "rows", will run on `tensor`."""
+    obstacle = _obstacle(tensor, family)
     took(f"ops ({obstacle})" if obstacle else "tuned")
     return not obstacle
 

@@ -59,7 +59,7 @@ def _look_up(table: SparseEmbedding, ids: Any) -> Any:
 
 
 def _zeros_like(weight: Any) -> Any:
-    if not tuned_for(weight):
+    if not tuned_for(weight, "rows"):
         return paddle.zeros_like(weight)
     from rnnbench_kernels._tuned import rows as tuned
 
@@ -149,7 +149,7 @@ class SparseAdam:
             "the gradient", gradient, [ids.shape[0], table.weight.shape[1]], table.weight
         )
         state, constants = self._advance(table)
-        if tuned_for(table.weight):
+        if tuned_for(table.weight, "rows"):
             from rnnbench_kernels._tuned import rows as tuned
 
             return tuned.adam_step(state, ids, gradient, table.padding_row, constants)

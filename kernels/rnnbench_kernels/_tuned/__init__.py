@@ -1,1 +1,1 @@
-"""The CPU kernels, compiled by Numba. Imported only when they are about to run."""
+"""The tuned CPU path: it prepares memory and threads for the kernels in `_jit`."""

@@ -8,7 +8,7 @@ import numpy as np
 import paddle
 
 from rnnbench_kernels._checks import require_tensor
-from rnnbench_kernels._tuned.cells import CELLS
+from rnnbench_kernels._jit.interface import CELLS
 from rnnbench_kernels._tuned.runtime import in_parallel, thread_count, view
 from rnnbench_kernels._tuned.share import Panels, Share, Weights
 

@@ -1,45 +1,20 @@
-"""Compiling, threads, and NumPy views of Paddle's memory."""
+"""Threads, and NumPy views of Paddle's memory."""
 
 from __future__ import annotations
 
 import functools
-import hashlib
 import math
 import os
 from concurrent.futures import ThreadPoolExecutor, wait
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Callable, Sequence
 
-import numba.extending
 import numpy as np
 
 from rnnbench_kernels._checks import type_name
 
-# Numba notices a change in a function's own file, but not in the files of what it calls.
-_SOURCES = hashlib.sha256(
-    b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
-).hexdigest()[:8]
 _CACHE_LINE = 64
 _CORES = os.cpu_count() or 1
-
-
-def kernel(function: Any, allocates: bool = False) -> Any:
-    """Unless it `allocates`, a kernel goes without reference counts, which are atomic and slow."""
-    function.__qualname__ += "_" + _SOURCES
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": allocates}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # nowhere to write the cache
-        return numba.njit(**options)(function)
-
-
-def allocating_kernel(function: Any) -> Any:
-    return kernel(function, allocates=True)
-
-
-def intrinsic(function: Any) -> Any:
-    return numba.extending.intrinsic(function)
 
 
 def view(tensor: Any) -> Any:

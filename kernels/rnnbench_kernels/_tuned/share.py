@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rnnbench_kernels._tuned.cells import GRU, LSTM
-from rnnbench_kernels._tuned.gemm import multiply, outer, pack
-from rnnbench_kernels._tuned.recurrence import run_backward, run_forward
+from rnnbench_kernels._jit.interface import GRU, LSTM
+from rnnbench_kernels._tuned.compiled import kernels
+from rnnbench_kernels._tuned.products import outer, pack
 from rnnbench_kernels._tuned.runtime import scratch
 
 
@@ -62,6 +62,8 @@ class Share:
         self.places, self.padding = rows[live], rows[~live]
         self.starts = np.concatenate([[0], np.cumsum(counts[counts > 0])])
         self.dtype = weights[0].w_ih.dtype
+        self.native = kernels("recurrence", self.dtype)
+        self.room = np.empty((2, len(sequences)), np.int64)
         self.span, self.emitted = weights[0].w_hh.shape
         self.hidden = self.span // {LSTM: 4, GRU: 3}.get(cell, 1)
         self.tape: list[tuple[Any, Any]] = []
@@ -86,7 +88,7 @@ class Share:
     def forward(self, panels: Panels, x: Any, h0: Any, c0: Any, out: Any, h: Any, c: Any) -> None:
         gates, columns = self._gate_rows(), len(self.weights) * self.span
         x_rows = self.places * x.shape[1]
-        multiply(
+        self.native.multiply(
             x.reshape(-1), x_rows, panels.input, gates.reshape(-1), self._offsets(gates), columns, 0
         )
         out[self.padding] = 0
@@ -96,7 +98,7 @@ class Share:
             before = self._per_token(self.emitted, self.training)
             kept = self._per_token(self.hidden, self.training and self.cell in (LSTM, GRU))
             own = panels.recur[way], panels.project[way], panels.bias[way]
-            run_forward(
+            self.native.run_forward(
                 self.cell,
                 way,
                 self.starts,
@@ -108,6 +110,7 @@ class Share:
                 kept,
                 *work,
                 out,
+                self.room,
             )
             self.tape.append((before, kept))
             for final, state in zip((h, c), states):
@@ -129,10 +132,11 @@ class Share:
                 (self._own(d_h, way), self._own(d_c, way)),
                 np.zeros((2, self.span), self.dtype),
             )
-            run_backward(
+            self.native.run_backward(
                 *(self.cell, way, self.starts, self.places, self.gates),
                 *(panels.recur[way], panels.project[way], before, kept, d_out, *states),
                 *(self._per_sequence(self.hidden), d_from_x, d_from_h, raw, d_shown, d_bias),
+                self.room,
             )
             for first, state in zip(d_states, states):
                 if first is not None:
@@ -149,7 +153,7 @@ class Share:
                     target[:] = d_bias[row]
         if d_x is not None:
             rows, width = self._offsets(d_from_x), d_x.shape[1]
-            multiply(
+            self.native.multiply(
                 d_from_x.reshape(-1),
                 rows,
                 panels.input,

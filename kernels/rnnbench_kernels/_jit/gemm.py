@@ -9,18 +9,23 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 from numba import types
 from numba.core import cgutils
 
-from rnnbench_kernels._tuned.runtime import allocating_kernel, intrinsic, kernel, scratch
-from rnnbench_kernels._tuned.vectors import VECTOR_BYTES, Emitter, Vector, element, load, store
+from rnnbench_kernels._jit.declare import entry, flat, intrinsic, kernel
+from rnnbench_kernels._jit.interface import Floats1, Floats2, Floats3, Ints1, Ints2
+from rnnbench_kernels._jit.vectors import VECTOR_BYTES, Emitter, Vector, element, load, store
 
 # Six rows of this many vectors fill the registers: 24 of AVX-512's 32, or 12 of AVX2's 16.
 _VECTORS = 4 if VECTOR_BYTES == 64 else 2
-PANEL_BYTES = _VECTORS * VECTOR_BYTES
 # A block of rows and a panel, each this deep, stay in a level-2 cache together.
-_BLOCK_ROWS, _BLOCK_DEPTH, _OUTER_DEPTH = 96, 768, 256
+_BLOCK_ROWS, _BLOCK_DEPTH = 96, 768
+
+
+@entry
+def panel_span(like: Floats2) -> int:
+    span: int = _VECTORS * VECTOR_BYTES // like.itemsize
+    return span
 
 
 def _tile(height: int) -> Any:
@@ -98,8 +103,10 @@ def _strip(
         _one(a, a_rows, panel, c, c_rows, (begin,) + rest)  # noqa: RUF005
 
 
-@kernel
-def multiply(a: Any, a_rows: Any, panels: Any, c: Any, c_rows: Any, columns: int, add: int) -> None:
+@entry
+def multiply(
+    a: Floats1, a_rows: Ints1, panels: Floats3, c: Floats1, c_rows: Ints1, columns: int, add: int
+) -> None:
     """`c[c_rows] (+)= a[a_rows] @ panels`. Both are flat, and the rows are offsets into them."""
     _, depth, span = panels.shape
     for begin in range(0, len(a_rows), _BLOCK_ROWS):
@@ -111,30 +118,25 @@ def multiply(a: Any, a_rows: Any, panels: Any, c: Any, c_rows: Any, columns: int
                 _strip(a, a_rows, panels[n], c, c_rows, begin, end, rest)
 
 
-@allocating_kernel
-def _outer(a: Any, first: int, stride: int, b: Any, b_rows: Any, c: Any, panel: Any) -> None:
-    height, columns = c.shape
-    span, lanes = panel.shape[1], VECTOR_BYTES // c.itemsize
-    a_rows, c_rows = np.arange(height), np.arange(height) * columns
-    flat, source = c.reshape(-1), b.reshape(1, -1)
-    for begin in range(0, len(b_rows), _OUTER_DEPTH):
-        depth = min(_OUTER_DEPTH, len(b_rows) - begin)
+@entry
+def outer(
+    a: Floats2, first: int, b: Floats2, b_rows: Ints1, c: Floats2, panel: Floats2, rows: Ints2
+) -> None:
+    """`c = a[:, first : first + len(c)].T @ b[b_rows]`. `b` is one row; the last two are room."""
+    (height, columns), (most, span) = c.shape, panel.shape
+    stride, lanes = a.shape[1], VECTOR_BYTES // c.itemsize
+    for j in range(height):
+        rows[0, j], rows[1, j] = j, j * columns
+    for begin in range(0, len(b_rows), most):
+        depth = min(most, len(b_rows) - begin)
         for column in range(0, columns, span):
             for k in range(depth):
                 for n in range(0, span, lanes):
-                    values = load(source, 0, b_rows[begin + k] + column + n, columns - column - n)
+                    values = load(b, 0, b_rows[begin + k] + column + n, columns - column - n)
                     store(panel, k, n, lanes, values)
             rest = (stride, 0, depth, column, columns - column, begin)
-            _strip(a[first + begin * stride :], a_rows, panel, flat, c_rows, 0, height, rest)
-
-
-def outer(a: Any, first: int, b: Any, b_rows: Any, c: Any) -> None:
-    """`c = a[:, first : first + len(c)].T @ b[b_rows]`: a weight's gradient."""
-    if len(b_rows):
-        panel = scratch(c.dtype, _OUTER_DEPTH, PANEL_BYTES // c.itemsize)
-        _outer(a.reshape(-1), first, a.shape[1], b.reshape(-1), b_rows, c, panel)
-    else:
-        c[:] = 0
+            left = flat(a)[first + begin * stride :]
+            _strip(left, rows[0], panel, flat(c), rows[1], 0, height, rest)
 
 
 @intrinsic
@@ -158,8 +160,8 @@ def _transpose(typing: Any, matrix: Any, row: Any, column: Any, panel: Any, lane
     return types.none(matrix, types.intp, types.intp, panel, types.intp), emit
 
 
-@kernel
-def _place_transposed(matrix: Any, panels: Any, first_column: int) -> None:
+@entry
+def place_transposed(matrix: Floats2, panels: Floats3, first_column: int) -> None:
     (height, width), span, lanes = matrix.shape, panels.shape[2], VECTOR_BYTES // matrix.itemsize
     j = 0
     while j < height:
@@ -174,25 +176,11 @@ def _place_transposed(matrix: Any, panels: Any, first_column: int) -> None:
         j += rows
 
 
-@kernel
-def _place(matrix: Any, panels: Any, first_row: int) -> None:
+@entry
+def place(matrix: Floats2, panels: Floats3, first_row: int) -> None:
     (height, width), span, lanes = matrix.shape, panels.shape[2], VECTOR_BYTES // matrix.itemsize
     for n in range(len(panels)):
         for k in range(height):
             for j in range(0, span, lanes):
                 values = load(matrix, k, n * span + j, width - n * span - j)
                 store(panels[n], first_row + k, j, lanes, values)
-
-
-def pack(matrices: list[Any], transposed: bool) -> Any:
-    """Panels of the matrices stacked one above the other, or of that stack's transpose."""
-    height, width = matrices[0].shape
-    depth, columns = (
-        (width, height * len(matrices)) if transposed else (height * len(matrices), width)
-    )
-    span = PANEL_BYTES // matrices[0].itemsize
-    panels = scratch(matrices[0].dtype, -(-columns // span), depth, span)
-    panels[-1, :, columns % span or span :] = 0
-    for n, matrix in enumerate(matrices):
-        (_place_transposed if transposed else _place)(matrix, panels, n * height)
-    return panels

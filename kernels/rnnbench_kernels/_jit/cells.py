@@ -9,8 +9,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from rnnbench_kernels._tuned.runtime import kernel
-from rnnbench_kernels._tuned.vectors import (
+from rnnbench_kernels._jit.declare import kernel
+from rnnbench_kernels._jit.interface import GRU, LSTM, PRODUCT, RELU, TANH
+from rnnbench_kernels._jit.vectors import (
     VECTOR_BYTES,
     is_positive,
     load,
@@ -20,9 +21,6 @@ from rnnbench_kernels._tuned.vectors import (
     store,
     tanh,
 )
-
-LSTM, GRU, TANH, RELU, PRODUCT = range(5)
-CELLS = {"lstm": LSTM, "gru": GRU, "tanh": TANH, "relu": RELU, "product": PRODUCT}
 
 
 @kernel

@@ -9,46 +9,44 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
+from rnnbench_kernels._jit.cells import advance, retreat
+from rnnbench_kernels._jit.declare import entry, flat, kernel
+from rnnbench_kernels._jit.gemm import multiply
+from rnnbench_kernels._jit.interface import GRU, LSTM, PRODUCT, Floats2, Floats3, Ints1, Ints2
+from rnnbench_kernels._jit.vectors import VECTOR_BYTES, load, store
 
-from rnnbench_kernels._tuned.cells import GRU, LSTM, PRODUCT, advance, retreat
-from rnnbench_kernels._tuned.gemm import multiply
-from rnnbench_kernels._tuned.runtime import allocating_kernel
-from rnnbench_kernels._tuned.vectors import VECTOR_BYTES, load, store
 
-
-@allocating_kernel
+@kernel
 def _times(
     a: Any, first: int, column: int, count: int, panels: Any, c: Any, add: int, rows: Any
 ) -> None:
     """`c[:count] (+)= a[first : first + count, column:] @ panels`; `rows` is room for offsets."""
     for j in range(count):
         rows[0, j], rows[1, j] = (first + j) * a.shape[1] + column, j * c.shape[1]
-    multiply(
-        a.reshape(-1), rows[0, :count], panels, c.reshape(-1), rows[1, :count], c.shape[1], add
-    )
+    multiply(flat(a), rows[0, :count], panels, flat(c), rows[1, :count], c.shape[1], add)
 
 
-@allocating_kernel
+@entry
 def run_forward(
     cell: int,
     way: int,
-    starts: Any,
-    places: Any,
-    gates: Any,
-    recur: Any,
-    project: Any,
-    bias: Any,
-    h: Any,
-    c: Any,
-    before: Any,
-    kept: Any,
-    from_h: Any,
-    emit: Any,
-    out: Any,
+    starts: Ints1,
+    places: Ints1,
+    gates: Floats2,
+    recur: Floats3,
+    project: Floats3,
+    bias: Floats2,
+    h: Floats2,
+    c: Floats2,
+    before: Floats2,
+    kept: Floats2,
+    from_h: Floats2,
+    emit: Floats2,
+    out: Floats2,
+    rows: Ints2,
 ) -> None:
     steps, width, lanes = len(starts) - 1, h.shape[1], VECTOR_BYTES // h.itemsize
-    rows, shown = np.empty((2, len(h)), np.intp), h if len(project) else emit
+    shown = h if len(project) else emit
     for step in range(steps):
         t = steps - 1 - step if way else step
         token, count = starts[t], starts[t + 1] - starts[t]
@@ -67,30 +65,31 @@ def run_forward(
                     store(h, j, k, width - k, values)
 
 
-@allocating_kernel
+@entry
 def run_backward(
     cell: int,
     way: int,
-    starts: Any,
-    places: Any,
-    gates: Any,
-    recur: Any,
-    project: Any,
-    before: Any,
-    kept: Any,
-    d_out: Any,
-    dh: Any,
-    dc: Any,
-    d_emit: Any,
-    d_from_x: Any,
-    d_from_h: Any,
-    raw: Any,
-    d_shown: Any,
-    d_bias: Any,
+    starts: Ints1,
+    places: Ints1,
+    gates: Floats2,
+    recur: Floats3,
+    project: Floats3,
+    before: Floats2,
+    kept: Floats2,
+    d_out: Floats2,
+    dh: Floats2,
+    dc: Floats2,
+    d_emit: Floats2,
+    d_from_x: Floats2,
+    d_from_h: Floats2,
+    raw: Floats2,
+    d_shown: Floats2,
+    d_bias: Floats2,
+    rows: Ints2,
 ) -> None:
     """`raw` and `d_shown` are filled only under a projection, for its weight's gradient."""
     steps, width, lanes = len(starts) - 1, dh.shape[1], VECTOR_BYTES // dh.itemsize
-    rows, span = np.empty((2, len(dh)), np.intp), d_bias.shape[1]
+    span = d_bias.shape[1]
     column = way * span
     for step in range(steps):
         t = step if way else steps - 1 - step

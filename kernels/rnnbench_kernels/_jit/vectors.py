@@ -12,12 +12,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from rnnbench_kernels._tuned.runtime import intrinsic
+from rnnbench_kernels._jit.declare import intrinsic
 
-_FEATURES = numba.config.CPU_FEATURES
-if _FEATURES is None:
-    _FEATURES = binding.get_host_cpu_features().flatten()
-VECTOR_BYTES = 64 if "+avx512f" in _FEATURES else 32
+CPU_FEATURES = numba.config.CPU_FEATURES
+if CPU_FEATURES is None:
+    CPU_FEATURES = binding.get_host_cpu_features().flatten()
+VECTOR_BYTES = 64 if "+avx512f" in CPU_FEATURES else 32
 _INT = ir.IntType(32)
 
 

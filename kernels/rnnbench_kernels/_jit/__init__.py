@@ -1,0 +1,1 @@
+"""The CPU kernels' source. Only the compiler's process imports Numba: see `export`."""

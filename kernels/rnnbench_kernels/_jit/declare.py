@@ -1,0 +1,61 @@
+"""Declaring kernels. They cannot allocate, since they run without Numba's runtime."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import numba.extending
+from numba import types
+from numba.core.cgutils import voidptr_t
+
+ENTRIES: list[Any] = []
+
+
+def kernel(function: Any) -> Any:
+    wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(error_model="numpy", _nrt=False, **wrappers)(function)
+
+
+def entry(function: Any) -> Any:
+    """A kernel that Python calls. It returns nothing, or an integer that is not negative."""
+    ENTRIES.append(kernel(function))
+    return ENTRIES[-1]
+
+
+def intrinsic(function: Any) -> Any:
+    return numba.extending.intrinsic(function)
+
+
+def array_over(context: Any, builder: Any, kind: Any, data: Any, shape: Sequence[Any]) -> Any:
+    """A C-ordered array on memory that someone else owns."""
+    array = context.make_array(kind)(context, builder)
+    strides = [context.get_constant(types.intp, kind.dtype.bitwidth // 8)]
+    for size in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], size))
+    data = builder.bitcast(data, array.data.type)
+    context.populate_array(
+        array, data=data, shape=list(shape), strides=strides, itemsize=strides[-1], meminfo=None
+    )
+    return array._getvalue()
+
+
+@intrinsic
+def flat(typing: Any, array: Any) -> Any:
+    """`array.reshape(-1)`, which would call into Numba's runtime."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        parts = context.make_array(array)(context, builder, args[0])
+        return array_over(context, builder, signature.return_type, parts.data, [parts.nitems])
+
+    return (array.copy(ndim=1)(array), emit) if array.layout == "C" else None
+
+
+@intrinsic
+def matrix_at(typing: Any, address: Any, rows: Any, columns: Any, like: Any) -> Any:
+    """Of numbers of the type of `like`, which is a number or an array."""
+    kind = types.Array(getattr(like, "dtype", like), 2, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return array_over(context, builder, kind, builder.inttoptr(args[0], voidptr_t), args[1:3])
+
+    return kind(types.intp, types.intp, types.intp, like), emit
