@@ -56,6 +56,15 @@ def test_without_numba_the_same_results_come_from_paddles_operators(cli, tmp_pat
     assert found == {("pass", "ops (Numba cannot be imported)")}
 
 
+def test_the_kernels_are_right_with_avx2s_narrower_vectors(cli, tmp_path):
+    older = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
+    python = python_with(tmp_path / "python", **older)
+    globs = "-k", "bilstm/fixed/train*", "-k", "sparse_bpr/fixed/train"
+    done = cli("check", python, *globs, "--dim", "hidden=67", "--dim", "width=21")
+    found = {(result["verdict"], result["path"]) for result in done.results.values()}
+    assert found == {("pass", "tuned")}
+
+
 def test_fuzz_finds_nothing_in_the_fixed_layers(cli):
     done = cli("fuzz", "--implementation", "fixed", "--cases", 300)
     assert (done.report["trials"], done.report["unsupported"], done.report["results"]) == (

@@ -122,13 +122,13 @@ def retreat(
     d_emit: Any,
     dh: Any,
     dc: Any,
-    d_from_x: Any,
     d_from_h: Any,
     raw: Any,
 ) -> None:
-    """Fill `d_from_x`, and for a GRU `d_from_h`. Leave in `dh` the part that skips the product.
+    """Turn `gates` into their gradients, and for a GRU fill `d_from_h`.
 
-    For an LSTM `d_emit` includes `dh`, and a non-empty `raw` receives the unprojected h.
+    `dh` is left with the part that skips the product. For an LSTM `d_emit` includes `dh`,
+    and a non-empty `raw` receives the unprojected h.
     """
     size, lanes = d_emit.shape[1], VECTOR_BYTES // d_emit.itemsize
     for j in range(count):
@@ -141,10 +141,10 @@ def retreat(
                 o, old = load(gates, row, at + 3 * size, n), load(kept, row, k, n)
                 squashed = tanh(f * old + first * g)
                 d_c = load(dc, j, k, n) + d * o * (1.0 - squashed * squashed)
-                store(d_from_x, row, at, n, d_c * g * first * (1.0 - first))
-                store(d_from_x, row, at + size, n, d_c * old * f * (1.0 - f))
-                store(d_from_x, row, at + 2 * size, n, d_c * first * (1.0 - g * g))
-                store(d_from_x, row, at + 3 * size, n, d * squashed * o * (1.0 - o))
+                store(gates, row, at, n, d_c * g * first * (1.0 - first))
+                store(gates, row, at + size, n, d_c * old * f * (1.0 - f))
+                store(gates, row, at + 2 * size, n, d_c * first * (1.0 - g * g))
+                store(gates, row, at + 3 * size, n, d * squashed * o * (1.0 - o))
                 store(dc, j, k, n, d_c * f)
                 if len(raw):
                     store(raw, row, k, n, o * squashed)
@@ -153,17 +153,17 @@ def retreat(
                 d_fresh = d * (1.0 - z) * (1.0 - fresh * fresh)
                 d_r = d_fresh * load(kept, row, k, n) * first * (1.0 - first)
                 d_z = d * (load(before, row, k, n) - fresh) * z * (1.0 - z)
-                store(d_from_x, row, at, n, d_r)
+                store(gates, row, at, n, d_r)
                 store(d_from_h, row, at, n, d_r)
-                store(d_from_x, row, at + size, n, d_z)
+                store(gates, row, at + size, n, d_z)
                 store(d_from_h, row, at + size, n, d_z)
-                store(d_from_x, row, at + 2 * size, n, d_fresh)
+                store(gates, row, at + 2 * size, n, d_fresh)
                 store(d_from_h, row, at + 2 * size, n, d_fresh * first)
                 store(dh, j, k, n, d * z)
             elif cell == PRODUCT:
                 d_memory = load(dh, j, k, n)
-                store(d_from_x, row, at, n, d + d_memory * load(before, row, k, n))
+                store(gates, row, at, n, d + d_memory * load(before, row, k, n))
                 store(dh, j, k, n, d_memory * first)
             else:
                 slope = 1.0 - first * first if cell == TANH else is_positive(first)
-                store(d_from_x, row, at, n, d * slope)
+                store(gates, row, at, n, d * slope)

@@ -71,7 +71,6 @@ def run_backward(
     way: int,
     starts: Ints1,
     places: Ints1,
-    gates: Floats2,
     recur: Floats3,
     project: Floats3,
     before: Floats2,
@@ -80,7 +79,7 @@ def run_backward(
     dh: Floats2,
     dc: Floats2,
     d_emit: Floats2,
-    d_from_x: Floats2,
+    gates: Floats2,
     d_from_h: Floats2,
     raw: Floats2,
     d_shown: Floats2,
@@ -103,12 +102,10 @@ def run_backward(
                 store(target, first + j, k, width - k, d)
         if len(project):
             _times(d_shown, token, 0, count, project, d_emit, 0, rows)
-        retreat(
-            cell, count, token, column, gates, before, kept, d_emit, dh, dc, d_from_x, d_from_h, raw
-        )
+        retreat(cell, count, token, column, gates, before, kept, d_emit, dh, dc, d_from_h, raw)
         _times(d_from_h, token, column, count, recur, dh, int(cell in (GRU, PRODUCT)), rows)
         for side in range(2 if cell == GRU else 1):
-            source = d_from_h if side else d_from_x
+            source = d_from_h if side else gates
             for k in range(0, span, lanes):
                 summed = load(source, token, column + k, span - k)
                 for j in range(1, count):

@@ -31,15 +31,17 @@ from rnnbench_kernels._tuned import loader
 
 _SOURCE = Path(interface.__file__).parent
 _TARGET_VARIABLES = ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES")
+# The package is loaded by location: the path may lead to another copy, with other kernels.
 _COMPILER = f"""
-import sys
-sys.path[:] = sys.argv[4:]
+import importlib.util, sys
+family, dtype, output, package, *sys.path[:] = sys.argv[1:]
 try:
     import numba
 except ImportError:
     sys.exit({interface.NO_NUMBA})
-from rnnbench_kernels._jit.export import export
-export(*sys.argv[1:4])
+spec = importlib.util.spec_from_file_location("rnnbench_kernels", package)
+sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+importlib.import_module("rnnbench_kernels._jit.export").export(family, dtype, output)
 """
 
 
@@ -77,9 +79,16 @@ def _compile(family: str, dtype: str) -> bytes:
     # Numba's other settings are for the user's own functions, and could switch the compiler off.
     kept = {k: v for k, v in os.environ.items() if k in _TARGET_VARIABLES or k[:6] != "NUMBA_"}
     with tempfile.TemporaryDirectory() as folder:
-        output, path = Path(folder, "kernels.zip"), [*map(str, sys.path), str(_SOURCE.parents[1])]
+        output, package = Path(folder, "kernels.zip"), _SOURCE.parent / "__init__.py"
         done = subprocess.run(
-            [sys.executable, "-c", _COMPILER, family, dtype, str(output), *path],
+            [
+                sys.executable,
+                "-c",
+                _COMPILER,
+                family,
+                dtype,
+                *map(str, [output, package, *sys.path]),
+            ],
             env={**kept, "NUMBA_DISABLE_INTEL_SVML": "1"},
             stdin=subprocess.DEVNULL,
             capture_output=True,

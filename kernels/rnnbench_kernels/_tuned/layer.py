@@ -44,8 +44,10 @@ class _Pass:
         self.wanted = [t is not None and not t.stop_gradient for t in tensors]
         self.training = paddle.is_grad_enabled() and any(self.wanted)
         self.versions = self._versions()
-        x, self.h0, self.c0, *flat = _views(tensors)
-        self.x, self.weights = _as_rows(x), _by_direction(flat)
+        x, *states = _views(tensors[:3])
+        # Copies, since a caller may reset its states in place before the backward pass.
+        self.h0, self.c0 = (None if state is None else state.copy() for state in states)
+        self.x, self.weights = _as_rows(x), _by_direction(_views(tensors[3:]))
 
         grid = np.arange(len(self.x)).reshape(x.shape[:2])
         grid = grid if time_major else grid.T
@@ -91,6 +93,8 @@ class _Pass:
             else:
                 require_tensor("an output's gradient", cotangent, shape, like=x)
                 given.append(view(cotangent))
+        if not all(share.tape for share in self.shares):
+            self.forward()  # a retained graph is run again, so that no other keeps its tape
         d_out, d_h, d_c = [*given, None][:3]
         results = [_like(t) if wanted else None for t, wanted in zip(self.tensors, self.wanted)]
         d_x, d_h0, d_c0, *totals = _views(results)

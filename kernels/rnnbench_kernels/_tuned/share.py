@@ -66,6 +66,7 @@ class Share:
         self.room = np.empty((2, len(sequences)), np.int64)
         self.span, self.emitted = weights[0].w_hh.shape
         self.hidden = self.span // {LSTM: 4, GRU: 3}.get(cell, 1)
+        self.gates: Any = None
         self.tape: list[tuple[Any, Any]] = []
 
     def _per_token(self, width: int, needed: bool = True) -> Any:
@@ -92,6 +93,7 @@ class Share:
             x.reshape(-1), x_rows, panels.input, gates.reshape(-1), self._offsets(gates), columns, 0
         )
         out[self.padding] = 0
+        tape = []
         work = self._per_sequence(self.span), self._per_sequence(self.hidden)
         for way in range(len(self.weights)):
             states = self._own(h0, way), self._own(c0, way)
@@ -112,20 +114,23 @@ class Share:
                 out,
                 self.room,
             )
-            self.tape.append((before, kept))
+            tape.append((before, kept))
             for final, state in zip((h, c), states):
                 if final is not None:
                     final[way, self.sequences] = state
-        self.gates = gates
+        self.gates, self.tape = gates, tape
 
     def backward(
         self, panels: Panels, x: Any, upstream: list[Any], into: list[Any], grads: list[Weights]
     ) -> None:
-        """Write to `into` (for x, h0 and c0) and to `grads`, wherever they are not None."""
+        """Write to `into` (for x, h0 and c0) and to `grads`, wherever they are not None.
+
+        This uses the tape up: the gates are overwritten with their gradients.
+        """
         (d_out, d_h, d_c), (d_x, *d_states) = upstream, into
-        d_from_x = self._gate_rows()
+        d_from_x, tape, self.gates, self.tape = self.gates, self.tape, None, []
         d_from_h = self._gate_rows() if self.cell == GRU else d_from_x
-        for way, ((before, kept), grad) in enumerate(zip(self.tape, grads)):
+        for way, ((before, kept), grad) in enumerate(zip(tape, grads)):
             projected, column = self.weights[way].w_ho is not None, way * self.span
             raw, d_shown = (self._per_token(n, projected) for n in (self.hidden, self.emitted))
             states, d_bias = (
@@ -133,7 +138,7 @@ class Share:
                 np.zeros((2, self.span), self.dtype),
             )
             self.native.run_backward(
-                *(self.cell, way, self.starts, self.places, self.gates),
+                *(self.cell, way, self.starts, self.places),
                 *(panels.recur[way], panels.project[way], before, kept, d_out, *states),
                 *(self._per_sequence(self.hidden), d_from_x, d_from_h, raw, d_shown, d_bias),
                 self.room,
