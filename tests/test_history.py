@@ -10,6 +10,7 @@ import time
 import pytest
 
 from helpers import PLUGIN, asv, git, write_wheel
+from rnnbench.build import Build
 from rnnbench.checking.outcome import Outcome
 from rnnbench.history import selection
 from rnnbench.history.merge import merge
@@ -144,9 +145,20 @@ def test_a_fault_survives_passes_elsewhere_and_older_passes(stock, tmp_path, mon
     assert column.verdict(MEMORY) == "crash"
 
 
-def test_a_pass_on_inputs_that_hide_a_fault_is_not_shown():
-    shown = {c.label: c.verdict("bilstm/fluid/train") for c in archive.Archive().columns()}
-    assert (shown["1.8.5"], shown["1.8.4"]) == ("wrong", "unsupported")
+def test_a_pass_on_inputs_that_hide_a_fault_is_not_shown(tmp_path):
+    tried = {
+        "broken": {"tiny": "pass", "large": "wrong"},
+        "mended": {"tiny": "pass", "large": "pass"},
+        "unproven": {"tiny": "pass"},
+    }
+    for label, verdicts in tried.items():
+        for size, verdict in verdicts.items():
+            outcome = Outcome(id="toy/eager/train", verdict=verdict, signature={"inputs": size})
+            settings = Settings(size=size)
+            with Build(None, settings) as build:
+                Logbook(tmp_path, Place(BUILDS, label), settings).add(outcome, [build])
+    shown = {c.label: c.verdict("toy/eager/train") for c in archive.read(tmp_path).columns()}
+    assert [shown[label] for label in tried] == ["wrong", "pass", "unsupported"]
 
 
 def test_a_patched_build_is_not_filed_as_the_release(stock):

@@ -1,0 +1,44 @@
+from __future__ import annotations
+
+import numpy as np
+
+from rnnbench_workloads import paddle_api
+from rnnbench_workloads.declare import Arrays, Fault
+from rnnbench_workloads.reference.arrays import finite_differences, random_inputs
+from rnnbench_workloads.reference.recurrent import sigmoid
+from rnnbench_workloads.runners.graph import Graph
+
+
+def one_step(control: bool) -> Arrays:
+    hidden = 7 if control else 8
+    return random_inputs(1, gates=(1, 4 * hidden), d_h=(1, hidden))
+
+
+def expected(control: bool) -> Arrays:
+    def model(v: Arrays) -> Arrays:
+        candidate, opening, _, showing = np.split(v["gates"], 4, axis=1)
+        return {"h": sigmoid(showing) * np.tanh(sigmoid(opening) * np.tanh(candidate))}
+
+    return finite_differences(model, one_step(control), ["gates"])
+
+
+def in_fluid(control: bool) -> Arrays:
+    layers, graph = paddle_api.fluid().layers, Graph(one_step(control), legacy=True)
+    with graph.building():
+        gates = graph.leaf("gates", 0, lengths=[1])
+        h, _ = layers.dynamic_lstm(gates, gates.shape[1], use_peepholes=False)
+        graph.differentiate(h=h)
+    return graph.run()
+
+
+FAULT = Fault(
+    name="vectorised_lstm_gradient",
+    guards="dynamic_lstm's gradients are right whatever its hidden size.",
+    symptom="On a CPU, in float32, a hidden size that is a multiple of 8 takes an AVX kernel. Its "
+    "backward pass drops the gradient that reaches the cell from the output, so only the output "
+    "gate is trained, and nothing is said.",
+    remedy="Use paddle.nn.LSTM, or a hidden size that is not a multiple of 8.",
+    control="a hidden size of 7",
+    expected=expected,
+    implementations={"fluid": in_fluid},
+)
