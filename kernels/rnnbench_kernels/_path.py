@@ -19,14 +19,20 @@ def last_path() -> str:
     return _last
 
 
+def _warn(reason: str) -> None:
+    warnings.warn(f"rnnbench_kernels is using Paddle's slower operators: {reason}", stacklevel=1)
+
+
 @functools.lru_cache(maxsize=None)
 def _loading_problem(family: str, dtype: Any) -> str:
     try:
         compiled.kernels(family, "float32" if dtype == paddle.float32 else "float64")
-    except compiled.NoNumba:
+    except compiled.NoNumba as error:
+        if str(error):
+            _warn(f"Numba is installed, but its import fails: {error}")
         return "Numba cannot be imported"
     except OSError as error:
-        warnings.warn(f"rnnbench_kernels is using Paddle's slower operators: {error}", stacklevel=1)
+        _warn(str(error))
         return "the kernels could not be built"
     return ""
 

@@ -73,7 +73,11 @@ def test_the_cache_is_used_and_damaged_code_is_built_again(unloaded, monkeypatch
 
     assert [builds_for_a_run(), builds_for_a_run()] == [1, 0]
     [stored] = tmp_path.rglob("*.zip")
-    for damaged in (good[:1000], good[:300] + bytes([good[300] ^ 1]) + good[301:]):
+    for damaged in (
+        good[:1000],
+        good[:300] + bytes([good[300] ^ 1]) + good[301:],
+        good.replace(b"adam.o", b"adam.x"),
+    ):
         stored.write_bytes(damaged)
         assert [builds_for_a_run(), builds_for_a_run()] == [1, 0]
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(stored / "cannot be made"))
@@ -108,5 +112,24 @@ def test_the_copy_in_use_is_compiled_and_not_the_one_on_the_path(monkeypatch, tm
     copy = shutil.copytree(compiled._SOURCE.parent, tmp_path / "rnnbench_kernels")
     (copy / "_jit" / "rows.py").write_text("raise SystemExit('this copy')")
     monkeypatch.setattr(compiled, "_SOURCE", copy / "_jit")
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    (tmp_path / "work" / ".numba_config.yaml").write_text("[")
     with pytest.raises(OSError, match="this copy"):
         compiled._compile("rows", "float32")
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("raise ImportError('needs another NumPy')", "import fails: needs another NumPy"),
+        ("__version__ = '0.61.2'\nclass version_info: short = (0, 61)", "install 0.62 or later"),
+    ],
+)
+def test_an_unusable_numba_is_explained(source, words, unloaded, monkeypatch, tmp_path):
+    (tmp_path / "numba.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    with pytest.warns(UserWarning, match=words):
+        scored()
+    assert nn.last_path().startswith("ops")

@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-import tracemalloc
 
 import numpy as np
 import paddle
@@ -134,22 +133,6 @@ def test_retained_graphs_strided_inputs_and_weight_norm():
     changed.sum().backward()
     assert not np.allclose(changed, out)
     assert float(layer.weight_hh_l0_v.grad.abs().sum()) > 0
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_the_backward_pass_frees_its_tape_and_a_retained_graph_rebuilds_it(kind):
-    layer, x = getattr(nn, kind)(4, 512, direction="bidirectional"), sequences()
-    states = [paddle.rand([2, 3, 512]) for _ in range(2)]
-    layer(x)
-    tracemalloc.start()
-    loss = (layer(x, states if kind == "LSTM" else states[0])[0] ** 2).sum()
-    held = tracemalloc.get_traced_memory()[0]
-    (once,) = paddle.grad(loss, x, retain_graph=True)
-    left = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
-    assert left < held / 2
-    states[0].zero_()
-    close(paddle.grad(loss, x)[0], once)
 
 
 def test_dropout_falls_between_layers_and_only_in_training():

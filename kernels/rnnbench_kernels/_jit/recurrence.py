@@ -9,8 +9,10 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from rnnbench_kernels._jit.cells import advance, retreat
-from rnnbench_kernels._jit.declare import entry, flat, kernel
+from rnnbench_kernels._jit.declare import entry, flat, kernel, matrix_at
 from rnnbench_kernels._jit.gemm import multiply
 from rnnbench_kernels._jit.interface import GRU, LSTM, PRODUCT, Floats2, Floats3, Ints1, Ints2
 from rnnbench_kernels._jit.vectors import VECTOR_BYTES, load, store
@@ -111,3 +113,15 @@ def run_backward(
                 for j in range(1, count):
                     summed = summed + load(source, token + j, column + k, span - k)
                 store(d_bias, side, k, span - k, summed + load(d_bias, side, k, span - k))
+
+
+@entry
+def checksum(address: int, count: int) -> int:
+    """Of `count` 32-bit words. Each is mixed with its position, so a shuffled batch differs."""
+    word = np.uint32
+    words, total = flat(matrix_at(address, 1, count, word(0))), word(0)
+    for n in range(count):
+        mixed = word(words[n] + word(word(n) * word(0x9E3779B1)))
+        mixed = word(word(mixed ^ (mixed >> word(16))) * word(0x85EBCA6B))
+        total = word(total + word(mixed ^ (mixed >> word(13))))
+    return np.int64(total)  # type: ignore[return-value]

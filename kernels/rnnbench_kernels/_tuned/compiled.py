@@ -33,12 +33,16 @@ _SOURCE = Path(interface.__file__).parent
 _TARGET_VARIABLES = ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES")
 # The package is loaded by location: the path may lead to another copy, with other kernels.
 _COMPILER = f"""
-import importlib.util, sys
+import sys
 family, dtype, output, package, *sys.path[:] = sys.argv[1:]
+import importlib.util
 try:
     import numba
-except ImportError:
+except ImportError as error:
+    print(error, file=sys.stderr)
     sys.exit({interface.NO_NUMBA})
+if numba.version_info.short < (0, 62):
+    sys.exit(f"Numba {{numba.__version__}} is too old: install 0.62 or later")
 spec = importlib.util.spec_from_file_location("rnnbench_kernels", package)
 sys.modules[spec.name] = importlib.util.module_from_spec(spec)
 importlib.import_module("rnnbench_kernels._jit.export").export(family, dtype, output)
@@ -46,7 +50,7 @@ importlib.import_module("rnnbench_kernels._jit.export").export(family, dtype, ou
 
 
 class NoNumba(Exception):
-    pass
+    """It has a message if Numba is installed, but fails on import."""
 
 
 def _processor() -> Any:
@@ -80,23 +84,18 @@ def _compile(family: str, dtype: str) -> bytes:
     kept = {k: v for k, v in os.environ.items() if k in _TARGET_VARIABLES or k[:6] != "NUMBA_"}
     with tempfile.TemporaryDirectory() as folder:
         output, package = Path(folder, "kernels.zip"), _SOURCE.parent / "__init__.py"
+        paths = [os.path.abspath(path) for path in map(str, [output, package, *sys.path])]
         done = subprocess.run(
-            [
-                sys.executable,
-                "-c",
-                _COMPILER,
-                family,
-                dtype,
-                *map(str, [output, package, *sys.path]),
-            ],
+            [sys.executable, "-c", _COMPILER, family, dtype, *paths],
+            cwd=folder,  # away from the user's .numba_config.yaml
             env={**kept, "NUMBA_DISABLE_INTEL_SVML": "1"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
         )
+        said = done.stderr.decode(errors="replace").strip()[-500:]
         if done.returncode == interface.NO_NUMBA:
-            raise NoNumba
+            raise NoNumba(said)
         if done.returncode:
-            said = done.stderr.decode(errors="replace").strip()[-500:]
             raise OSError(f"Numba's process ended with status {done.returncode}: {said}")
         return output.read_bytes()
 
@@ -104,7 +103,10 @@ def _compile(family: str, dtype: str) -> bytes:
 def _unzip(packed: bytes) -> dict[str, bytes]:
     """Reading checks each member's CRC, so damaged code is never run."""
     with zipfile.ZipFile(io.BytesIO(packed)) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
+        entries = json.loads(archive.read("arguments.json"))
+        return {
+            name: archive.read(name) for name in ["arguments.json", *(f"{e}.o" for e in entries)]
+        }
 
 
 def _obtain(family: str, dtype: str) -> dict[str, bytes]:

@@ -1,4 +1,4 @@
-"""A tuned layer as one node of Paddle's autograd."""
+"""A tuned layer's forward and backward passes over Paddle's tensors."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import paddle
 
 from rnnbench_kernels._checks import require_tensor
 from rnnbench_kernels._jit.interface import CELLS
+from rnnbench_kernels._tuned.node import record
 from rnnbench_kernels._tuned.runtime import in_parallel, thread_count, view
 from rnnbench_kernels._tuned.share import Panels, Share, Weights
 
@@ -41,13 +42,11 @@ class _Pass:
 
     def __init__(self, cell: str, tensors: list[Any], lengths: Any, time_major: bool) -> None:
         self.cell, self.tensors = CELLS[cell], tensors
-        self.wanted = [t is not None and not t.stop_gradient for t in tensors]
-        self.training = paddle.is_grad_enabled() and any(self.wanted)
-        self.versions = self._versions()
-        x, *states = _views(tensors[:3])
+        self.wanted = {n: t for n, t in enumerate(tensors) if t is not None and not t.stop_gradient}
+        self.training = paddle.is_grad_enabled() and bool(self.wanted)
+        x, states = self._look(), _views(tensors[1:3])
         # Copies, since a caller may reset its states in place before the backward pass.
         self.h0, self.c0 = (None if state is None else state.copy() for state in states)
-        self.x, self.weights = _as_rows(x), _by_direction(_views(tensors[3:]))
 
         grid = np.arange(len(self.x)).reshape(x.shape[:2])
         grid = grid if time_major else grid.T
@@ -61,13 +60,20 @@ class _Pass:
             Share(self.cell, self.weights, order[owner == n], lengths, grid, self.training)
             for n in range(threads)
         ]
+        self.contents = self._contents() if self.training else []
 
-    def _versions(self) -> list[int]:
-        return [
-            tensor.inplace_version
-            for tensor in (self.tensors[0], *self.tensors[3:])
-            if tensor is not None
-        ]
+    def _look(self) -> Any:
+        """View the input and the weights where they now lie, and return the input."""
+        x = view(self.tensors[0])
+        self.x, self.weights = _as_rows(x), _by_direction(_views(self.tensors[3:]))
+        self.x, self.weights = _as_rows(x), _by_direction(_views(self.tensors[3:]))
+        return x
+
+    def _contents(self) -> list[Any]:
+        """Paddle's version counter misses `set_value`, `copy_` and the optimisers' updates."""
+        checksum = self.shares[0].native.checksum
+        arrays = [self.x, *(a for own in self.weights for a in own if a is not None)]
+        return [(a.shape, a.dtype, checksum(a.ctypes.data, a.nbytes // 4)) for a in arrays]
 
     def forward(self) -> tuple[Any, ...]:
         x, h0, c0 = self.tensors[:3]
@@ -82,9 +88,11 @@ class _Pass:
         return outputs
 
     def backward(self, cotangents: Sequence[Any]) -> list[Any]:
-        if self._versions() != self.versions:
+        self._look()
+        if self._contents() != self.contents:
             raise RuntimeError(
-                "an input or weight was changed in place after the forward pass: clone it first"
+                "an input or weight was changed in place between the forward and backward passes: "
+                "pass a clone of an input that you refill, and step the optimiser last"
             )
         x, given = self.tensors[0], []
         for cotangent, shape in zip(cotangents, self.shapes):
@@ -96,7 +104,7 @@ class _Pass:
         if not all(share.tape for share in self.shares):
             self.forward()  # a retained graph is run again, so that no other keeps its tape
         d_out, d_h, d_c = [*given, None][:3]
-        results = [_like(t) if wanted else None for t, wanted in zip(self.tensors, self.wanted)]
+        results = [_like(self.wanted.get(n)) for n in range(len(self.tensors))]
         d_x, d_h0, d_c0, *totals = _views(results)
         spares = [
             [None if t is None else np.empty_like(t) for t in totals] for _ in self.shares[1:]
@@ -114,42 +122,6 @@ class _Pass:
         return results
 
 
-# A PyLayer with several inputs fails when `paddle.grad` asks for only some of them. So each input
-# has a tap of its own, which hands on a token, and later collects its gradient from the node.
-
-
-class _Tap(paddle.autograd.PyLayer):  # type: ignore[misc]
-    @staticmethod
-    def forward(ctx: Any, gradients: dict[int, Any], index: int, tensor: Any) -> Any:
-        ctx.gradients, ctx.index = gradients, index
-        return paddle.zeros([1], "float32")
-
-    @staticmethod
-    def backward(ctx: Any, token: Any) -> Any:
-        return ctx.gradients.pop(ctx.index)
-
-
-class _Node(paddle.autograd.PyLayer):  # type: ignore[misc]
-    @staticmethod
-    def forward(ctx: Any, work: _Pass, gradients: dict[int, Any], tokens: Any) -> Any:
-        ctx.work, ctx.gradients, ctx.count = work, gradients, tokens.shape[0]
-        ctx.set_materialize_grads(False)  # under `paddle.grad`, 2.6 crashes making those zeros
-        return work.forward()
-
-    @staticmethod
-    def backward(ctx: Any, *cotangents: Any) -> Any:
-        if paddle.is_grad_enabled():
-            raise RuntimeError("these layers have no second derivative: do not pass create_graph")
-        ctx.gradients.update(enumerate(ctx.work.backward(cotangents)))
-        return paddle.zeros([ctx.count], "float32")
-
-
-def _recorded(work: _Pass) -> Any:
-    gradients: dict[int, Any] = {}
-    tokens = [_Tap.apply(gradients, n, t) for n, t in enumerate(work.tensors) if work.wanted[n]]
-    return _Node.apply(work, gradients, paddle.concat(tokens))
-
-
 def run_layer(
     cell: str,
     x: Any,
@@ -161,5 +133,5 @@ def run_layer(
 ) -> tuple[Any, Any, Any]:
     tensors = [x, h0, c0, *(tensor for own in weights for tensor in own)]
     work = _Pass(cell, tensors, lengths, time_major)
-    out, h, *c = _recorded(work) if work.training else work.forward()
+    out, h, *c = record(work, work.wanted) if work.training else work.forward()
     return out, h, c[0] if c else None

@@ -1,0 +1,99 @@
+"""Puts a hand-written backward pass into Paddle's autograd, by means of gradient hooks.
+
+A `PyLayer` will not do: it crashes the process in a second `backward()` through a retained graph.
+So the inputs and outputs are joined by Paddle's own operators on a small token, which only fix the
+order. Hooks take the outputs' gradients off that path, and put the inputs' gradients on to it.
+"""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from typing import Any, Protocol, Sequence
+
+import numpy as np
+import paddle
+
+from rnnbench_kernels._checks import type_name
+
+_MOST_OUTPUTS = 3
+
+
+class Work(Protocol):
+    def forward(self) -> Sequence[Any]: ...
+
+    def backward(self, cotangents: Sequence[Any]) -> list[Any]: ...
+
+
+class _Node:
+    def __init__(self, work: Work, count: int, one: Any) -> None:
+        self.work, self.count, self.one = work, count, one
+        self.cotangents: dict[int, Any] = {}
+        self.gradients: list[Any] = []
+
+    def take(self, index: int, cotangent: Any) -> Any:
+        self.cotangents[index] = cotangent
+        return self.one
+
+    def run(self, token: Any) -> None:
+        """`token` marks the outputs that this pass came through. An aborted one leaves others."""
+        given, self.cotangents = self.cotangents, {}
+        if not token.is_leaf:
+            raise RuntimeError("these layers have no second derivative: do not pass create_graph")
+        marks = token.numpy()[: self.count]
+        self.gradients = self.work.backward(
+            [given[n] if on else None for n, on in enumerate(marks)]
+        )
+
+    def give(self, index: int, token: Any) -> Any:
+        gradient, self.gradients[index] = self.gradients[index], None
+        return gradient
+
+
+def _release(reference: weakref.ref[_Node]) -> None:
+    # Before a backward pass, it only means that the user's `saved_tensors_hooks` kept a copy.
+    node = reference()
+    if node and node.gradients:
+        del node.work
+
+
+def _on(array: Any) -> Any:
+    return paddle.core.eager.Tensor(value=array, place=paddle.CPUPlace(), zero_copy=True)
+
+
+def _alias(tensor: Any) -> Any:
+    """The same memory, one step on in the graph. `paddle.reshape` would return `tensor` itself."""
+    return paddle._C_ops.reshape(tensor, tensor.shape)
+
+
+def _holding(carrier: Any, values: Any) -> Any:
+    """`carrier` keeps its place in the graph, and shows `values` without a copy."""
+    values._share_underline_tensor_to(carrier)
+    return carrier
+
+
+def record(work: Work, inputs: dict[int, Any]) -> list[Any]:
+    """Run `work` forward. `inputs` are keyed by their places in its list of gradients."""
+    results = work.forward()
+    dtype = type_name(results[0])
+    node, blank = (
+        _Node(work, len(results), _on(np.ones(1, dtype))),
+        _on(np.ones(_MOST_OUTPUTS, dtype)),
+    )
+    taps = []
+    for index, tensor in inputs.items():
+        taps.append(_holding(_alias(tensor), blank))
+        taps[-1].register_hook(functools.partial(node.give, index))
+    token = paddle.concat(taps)
+    # Paddle saves this factor, and drops it when the graph is not retained. The inputs go with it.
+    factor = np.ones(token.shape, dtype)
+    weakref.finalize(factor, _release, weakref.ref(node))
+    token = token * _on(factor)
+    token.register_hook(node.run)
+    token = token.square()  # under `create_graph`, its gradient is no leaf
+    outputs = []
+    for index, result in enumerate(results):
+        carrier = _holding(token[index : index + 1], result)
+        carrier.register_hook(functools.partial(node.take, index))
+        outputs.append(_alias(carrier))  # so that the user's hooks run before ours
+    return outputs
