@@ -15,7 +15,7 @@ from rnnbench.checking.outcome import Outcome
 from rnnbench.history import selection
 from rnnbench.history.merge import merge
 from rnnbench.settings import Settings
-from rnnbench.storage import archive, asv_results, timeline
+from rnnbench.storage import archive, asv_results, reports, timeline
 from rnnbench.storage.logbook import Logbook
 from rnnbench.storage.places import BUILDS, Place, conditions, place_of
 from rnnbench.targets import series
@@ -187,7 +187,10 @@ def test_a_commit_keeps_its_hash_when_a_build_arrives_before_it(tmp_path):
 
 def test_machines_that_share_a_name_share_no_file():
     settings = Settings().record()
-    assert conditions({"cpu": "one"}, settings) != conditions({"cpu": "another"}, settings)
+    generations = [f"cpu family\t: {n}\nmodel\t\t: 17\nmodel name\t: AMD EPYC\n" for n in (25, 26)]
+    one, another = ({"cpu": reports.processor_in(cpuinfo)} for cpuinfo in generations)
+    assert one["cpu"] == "AMD EPYC (family 25, model 17)"
+    assert conditions(one, settings) != conditions(another, settings)
 
 
 def test_milestones_and_shards():

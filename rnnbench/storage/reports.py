@@ -19,10 +19,18 @@ from rnnbench.settings import Settings
 from rnnbench.storage.files import SCHEMA
 
 
+def processor_in(cpuinfo: str) -> str:
+    """With the generation, since a hypervisor may call every one just "AMD EPYC"."""
+    fields = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)", cpuinfo, re.M))
+    name: str = fields.get("model name") or platform.processor() or "unknown"
+    if {"cpu family", "model"} <= set(fields):
+        return f"{name} (family {fields['cpu family']}, model {fields['model']})"
+    return name
+
+
 def _processor() -> str:
-    info = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
-    return named[1] if named else platform.processor() or "unknown"
+    path = Path("/proc/cpuinfo")
+    return processor_in(path.read_text() if path.exists() else "")
 
 
 def machine() -> dict[str, str]:
