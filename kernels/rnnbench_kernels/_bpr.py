@@ -63,25 +63,26 @@ def bpr_step(
                 return scored
     if optimizer is not None and not all(t in getattr(optimizer, "_tables", ()) for t in tables):
         raise ValueError("optimizer must be a SparseAdam that was given both tables")
-    require_tensor("the item table", items.weight, [-1, users.weight.shape[1]], users.weight)
-    item_ids = integers("item_ids", item_ids, [-1, -1], 0, items.weight.shape[0] - 1)
+    user_table, item_table = users.weight, items.weight
+    require_tensor("the item table", item_table, [-1, user_table.shape[1]], user_table)
+    item_ids = integers("item_ids", item_ids, [-1, -1], 0, item_table.shape[0] - 1)
     count, columns = item_ids.shape
     if count < 1 or columns < 2:
         raise ValueError(f"item_ids is {count} by {columns}: it needs a row, and a negative in it")
-    user_ids = column("user_ids", user_ids, count, users.weight.shape[0] - 1)
+    user_ids = column("user_ids", user_ids, count, user_table.shape[0] - 1)
     if weights is None:
-        weights = paddle.full([count, 1], 1 / count, users.weight.dtype)
-    require_tensor("weights", weights, [count, 1], like=users.weight)
+        weights = paddle.full([count, 1], 1 / count, user_table.dtype)
+    require_tensor("weights", weights, [count, 1], like=user_table)
 
     plain = users is not items and all(t.padding_row < 0 for t in tables)
     if optimizer is not None:
-        plain = plain and not any(t.weight.stop_gradient for t in tables)
+        plain = plain and not (user_table.stop_gradient or item_table.stop_gradient)
         plain = plain and not any(map(optimizer._pending, optimizer._tables))
-    if plain and tuned_for(users.weight, "rows"):
+    if plain and tuned_for(user_table, "rows"):
         from rnnbench_kernels._tuned import rows as tuned
 
         updates = [] if optimizer is None else [optimizer._advance(table) for table in tables]
-        return tuned.bpr_step(users.weight, items.weight, user_ids, item_ids, weights, updates)
+        return tuned.bpr_step(user_table, item_table, user_ids, item_ids, weights, updates)
 
     if not plain:
         took("ops (a shared, padded or frozen table, or earlier gradients)")

@@ -58,12 +58,12 @@ def _look_up(table: SparseEmbedding, ids: Any) -> Any:
     return rows if table.padding_row < 0 else choose(ids != table.padding_row, rows)
 
 
-def _zeros_like(weight: Any) -> Any:
+def _zero_moments(weight: Any) -> list[Any]:
     if not tuned_for(weight, "rows"):
-        return paddle.zeros_like(weight)
+        return [paddle.zeros_like(weight), paddle.zeros_like(weight)]
     from rnnbench_kernels._tuned import rows as tuned
 
-    return tuned.zeros_like(weight)
+    return tuned.zero_moments(weight)
 
 
 class SparseAdam:
@@ -128,7 +128,7 @@ class SparseAdam:
     def _moments_of(self, index: int) -> list[Any]:
         weight = self._tables[index].weight
         if index not in self._moments:
-            self._moments[index] = [_zeros_like(weight), _zeros_like(weight)]
+            self._moments[index] = _zero_moments(weight)
         for moment in self._moments[index]:
             require_tensor("Adam's state", moment, weight.shape, like=weight)
         return self._moments[index]

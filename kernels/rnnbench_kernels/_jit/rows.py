@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from rnnbench_kernels._jit.declare import entry, kernel, matrix_at
-from rnnbench_kernels._jit.interface import Floats1, Floats2, Ints1, Ints2
+from rnnbench_kernels._jit.interface import Floats1, Floats2, Floats3, Ints1, Ints2
 from rnnbench_kernels._jit.vectors import VECTOR_BYTES, load, prefetch, sqrt, store, total
 
 _AHEAD = 6  # rows between asking for one and using it
+_FACTORS = 512  # each is at most 2, so their product cannot overflow
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing
 
 
@@ -33,18 +34,18 @@ def distinct(ids: Ints1, bits: int, seen: Ints1, rows: Ints1, slots: Ints1) -> i
     return count
 
 
+@kernel
+def _add_row(source: Any, row: int, target: Any, slot: int) -> None:
+    width = target.shape[1]
+    for k in range(0, width, VECTOR_BYTES // target.itemsize):
+        rest = width - k
+        store(target, slot, k, rest, load(target, slot, k, rest) + load(source, row, k, rest))
+
+
 @entry
 def add_rows(slots: Ints1, gradient: Floats2, merged: Floats2) -> None:
-    width, lanes = merged.shape[1], VECTOR_BYTES // merged.itemsize
     for n in range(len(slots)):
-        for k in range(0, width, lanes):
-            store(
-                merged,
-                slots[n],
-                k,
-                width - k,
-                load(merged, slots[n], k, width - k) + load(gradient, n, k, width - k),
-            )
+        _add_row(gradient, n, merged, slots[n])
 
 
 @entry
@@ -53,15 +54,21 @@ def adam(
     first: Floats2,
     second: Floats2,
     rows: Ints1,
-    merged: Floats2,
+    parts: Floats3,
+    start: int,
+    stop: int,
     skip: int,
     constants: Floats1,
 ) -> None:
+    """Update `rows[start:stop]`. Their gradient is the sum of `parts`."""
     beta1, beta2, rate, unbias, epsilon = constants[:5]
     l2, keep, share1, share2 = constants[5:]
     width, lanes = table.shape[1], VECTOR_BYTES // table.itemsize
-    for n in range(len(rows)):
-        row, later = rows[n], rows[min(n + _AHEAD, len(rows) - 1)]
+    merged = parts[0]
+    for n in range(start, stop):
+        row, later = rows[n], rows[min(n + _AHEAD, stop - 1)]
+        for part in range(1, len(parts)):
+            _add_row(parts[part], n, merged, n)
         for k in range(0, width if row != skip else 0, lanes):
             prefetch(table, later, k)
             prefetch(first, later, k)
@@ -110,12 +117,15 @@ def score_rows(
             for k in range(lanes, width, lanes):
                 dot = dot + load(users, user, k, width - k) * load(items, item, k, width - k)
             scores[n, j] = total(dot)
-        summed = pulled = 0.0
+        summed = pulled = tails = 0.0
         for j in range(columns - 1, -1, -1):
             if j:
                 gap = scores[n, j] - scores[n, 0]
                 small = math.exp(-abs(gap))
-                summed += (gap if gap > 0 else 0.0) + math.log1p(small)
+                summed += gap if gap > 0 else 0.0
+                tails += small + tails * small  # one logarithm for many: of the product
+                if j % _FACTORS == 1:
+                    summed, tails = summed + math.log1p(tails), 0.0
                 d_score = (
                     weights[n, 0] * (1.0 if gap > 0 else small) / ((1 + small) * (columns - 1))
                 )

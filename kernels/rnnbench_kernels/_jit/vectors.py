@@ -205,11 +205,11 @@ def _sigmoid(out: Emitter, x: Any) -> Any:
 
 
 def _total(out: Emitter, x: Any) -> Any:
-    parts = [out.builder.extract_element(x, _INT(lane)) for lane in range(out.vector.lanes)]
-    while len(parts) > 1:
-        half = len(parts) // 2
-        parts = [out.builder.fadd(a, b) for a, b in zip(parts[:half], parts[half:])]
-    return parts[0]
+    while x.type.count > 1:
+        half = x.type.count // 2
+        picks = (ir.VectorType(_INT, half)(list(range(n, n + half))) for n in (0, half))
+        x = out.builder.fadd(*(out.builder.shuffle_vector(x, x, pick) for pick in picks))
+    return out.builder.extract_element(x, _INT(0))
 
 
 def _relu(out: Emitter, x: Any) -> Any:

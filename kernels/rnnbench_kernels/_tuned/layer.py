@@ -10,8 +10,9 @@ import paddle
 from rnnbench_kernels._checks import require_tensor
 from rnnbench_kernels._jit.interface import CELLS
 from rnnbench_kernels._tuned.node import record
-from rnnbench_kernels._tuned.runtime import in_parallel, thread_count, view
+from rnnbench_kernels._tuned.runtime import view
 from rnnbench_kernels._tuned.share import Panels, Share, Weights
+from rnnbench_kernels._tuned.threads import in_parallel, thread_count
 
 _FLOPS_PER_THREAD = 2e7  # below this, waking a thread costs more than it saves
 

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import ctypes
 import mmap
+import sys
+from functools import partial
 from typing import Any
 
 import numpy as np
 import paddle
 
 from rnnbench_kernels._tuned.compiled import kernels
-from rnnbench_kernels._tuned.runtime import in_parallel, scratch, thread_count, view
+from rnnbench_kernels._tuned.runtime import scratch, view
+from rnnbench_kernels._tuned.threads import Task, in_stages, thread_count
 
 _ROWS_PER_THREAD = 1000  # below this, waking a thread costs more than it saves
+_MOST_PARTS = 4  # each thread that scores has its own copy of the gradient
+_MADV_HUGEPAGE, _MADV_COLLAPSE = 14, 25  # Linux's: for pages yet to come, and for those in use
 
 
 def _in_place(state: list[Any]) -> list[Any]:
@@ -21,32 +26,50 @@ def _in_place(state: list[Any]) -> list[Any]:
     return [view(tensor) for tensor in state]
 
 
-def _slices(count: int) -> list[slice]:
-    threads = max(1, min(thread_count(), count // _ROWS_PER_THREAD))
-    return [slice(n * count // threads, (n + 1) * count // threads) for n in range(threads)]
+def _threads_for(rows: int) -> int:
+    return max(1, min(thread_count(), rows // _ROWS_PER_THREAD))
 
 
-def _blank_gradient(table: Any, ids: Any) -> tuple[Any, Any, Any]:
-    bits = max(2 * ids.size - 1, 1).bit_length()
-    seen, (rows, slots) = np.full(1 << bits, -1, np.int64), np.empty((2, ids.size), np.int64)
-    rows = rows[: kernels("rows", table.dtype).distinct(ids.ravel(), bits, seen, rows, slots)]
-    merged = scratch(table.dtype, len(rows), table.shape[1])
-    merged.fill(0)
-    return rows, slots.reshape(ids.shape), merged
+def _share(count: int, part: int, parts: int) -> tuple[int, int]:
+    return part * count // parts, (part + 1) * count // parts
 
 
-def _update(state: list[Any], rows: Any, merged: Any, skip: int, constants: Any) -> None:
-    arrays, adam = _in_place(state), kernels("rows", merged.dtype).adam
-    numbers = np.array([*constants, *(1 - beta for beta in constants[:2])], merged.dtype)
-    in_parallel(
-        lambda part: adam(*arrays, rows[part], merged[part], skip, numbers), _slices(len(rows))
-    )
+class _Gradient:
+    """Of the distinct rows among `ids`. Threads add it up in `parts`, without locks."""
+
+    def __init__(self, table: Any, ids: Any, parts: int) -> None:
+        self.table, self.ids, self.count = table, ids, parts
+        self.native = kernels("rows", table.dtype)
+
+    def find_rows(self) -> None:
+        ids = self.ids.ravel()
+        bits = max(2 * ids.size - 1, 1).bit_length()
+        seen, (rows, slots) = np.full(1 << bits, -1, np.int64), np.empty((2, ids.size), np.int64)
+        self.rows = rows[: self.native.distinct(ids, bits, seen, rows, slots)]
+        self.slots = slots.reshape(self.ids.shape)
+        self.parts = scratch(self.table.dtype, self.count, len(self.rows), self.table.shape[1])
+
+    def blank(self, part: int) -> Any:
+        self.parts[part].fill(0)
+        return self.parts[part]
+
+    def updates(self, state: list[Any], skip: int, constants: Any, threads: int) -> list[Task]:
+        arrays = _in_place(state)
+        numbers = np.array([*constants, *(1 - beta for beta in constants[:2])], self.table.dtype)
+
+        def update(piece: int) -> None:
+            span = _share(len(self.rows), piece, threads)
+            self.native.adam(*arrays, self.rows, self.parts, *span, skip, numbers)
+
+        return [partial(update, piece) for piece in range(threads)]
 
 
 def adam_step(state: list[Any], ids: Any, gradient: Any, skip: int, constants: Any) -> None:
-    rows, slots, merged = _blank_gradient(view(state[0]), view(ids))
-    kernels("rows", merged.dtype).add_rows(slots, view(gradient), merged)
-    _update(state, rows, merged, skip, constants)
+    merged = _Gradient(view(state[0]), view(ids), 1)
+    merged.find_rows()
+    merged.native.add_rows(merged.slots, view(gradient), merged.blank(0))
+    threads = _threads_for(len(merged.rows))
+    in_stages([merged.updates(state, skip, constants, threads)], threads)
 
 
 def bpr_step(
@@ -54,26 +77,40 @@ def bpr_step(
 ) -> tuple[Any, Any]:
     tables, ids = (view(users), view(items)), (view(user_ids), view(item_ids))
     results = [paddle.empty(shape, users.dtype).cpu() for shape in (ids[1].shape, ids[0].shape)]
-    rows, slots, merged = zip(
-        *(_blank_gradient(t, i if updates else i[:0]) for t, i in zip(tables, ids))
-    )
-    score_rows = kernels("rows", tables[0].dtype).score_rows
-    score_rows(*tables, *ids, view(weights), *map(view, results), *slots, *merged)
-    for side, (state, constants) in enumerate(updates):
-        _update(state, rows[side], merged[side], -1, constants)
+    given = [*ids, view(weights), *map(view, results)]
+    threads = _threads_for(len(ids[0]))
+    parts = min(threads, _MOST_PARTS)
+    sides = [
+        _Gradient(table, own if updates else own[:0], parts) for table, own in zip(tables, ids)
+    ]
+
+    def score(part: int) -> None:
+        samples = slice(*_share(len(ids[0]), part, parts))
+        own = [array[samples] for array in (*given, *(side.slots for side in sides))]
+        sides[0].native.score_rows(*tables, *own, *(side.blank(part) for side in sides))
+
+    moves: list[Task] = []
+    for side, (state, constants) in zip(sides, updates):
+        moves[:0] = side.updates(state, -1, constants, threads)  # the items' longer tasks first
+    scoring = [partial(score, part) for part in range(parts)]
+    in_stages([[side.find_rows for side in sides[::-1]], scoring, moves], threads)
     return results[0], results[1]
 
 
-def zeros_like(table: Any) -> Any:
-    """On huge pages where the system offers them: scattered rows then miss the TLB far less."""
-    blank = paddle.empty_like(table)
-    array = view(blank)
-    if hasattr(mmap, "MADV_HUGEPAGE"):
-        skip = -array.ctypes.data % mmap.PAGESIZE
-        span = (
-            ctypes.c_void_p(array.ctypes.data + skip),
-            ctypes.c_size_t(max(array.nbytes - skip, 0)),
-        )
-        ctypes.CDLL(None).madvise(*span, mmap.MADV_HUGEPAGE)
-    array.fill(0)
-    return blank
+def _advise(array: Any, advice: int) -> None:
+    """Only a wish: a system that lacks huge pages refuses it, and nothing changes."""
+    skip = -array.ctypes.data % mmap.PAGESIZE
+    size = (array.nbytes - skip) // mmap.PAGESIZE * mmap.PAGESIZE
+    if sys.platform == "linux" and size > 0:
+        start = ctypes.c_void_p(array.ctypes.data + skip)
+        ctypes.CDLL(None).madvise(start, ctypes.c_size_t(size), advice)
+
+
+def zero_moments(table: Any) -> list[Any]:
+    """They and the table go on huge pages, where scattered rows miss the TLB far less."""
+    _advise(view(table), _MADV_COLLAPSE)
+    moments = [paddle.empty_like(table) for _ in range(2)]
+    for array in map(view, moments):
+        _advise(array, _MADV_HUGEPAGE)
+        array.fill(0)
+    return moments

@@ -1,20 +1,16 @@
-"""Threads, and NumPy views of Paddle's memory."""
+"""NumPy views of Paddle's memory, and room to work in."""
 
 from __future__ import annotations
 
-import functools
 import math
-import os
-from concurrent.futures import ThreadPoolExecutor, wait
 from types import SimpleNamespace
-from typing import Any, Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from rnnbench_kernels._checks import type_name
 
 _CACHE_LINE = 64
-_CORES = os.cpu_count() or 1
 
 
 def view(tensor: Any) -> Any:
@@ -39,25 +35,3 @@ def scratch(dtype: Any, *shape: int) -> Any:
     raw = np.empty(size + _CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % _CACHE_LINE
     return raw[start : start + size].view(dtype).reshape(shape)
-
-
-def thread_count() -> int:
-    """Follow OMP_NUM_THREADS, as Paddle does."""
-    text = os.environ.get("OMP_NUM_THREADS", "1").partition(",")[0]
-    return max(1, min(int(text), _CORES)) if text.isdecimal() else 1
-
-
-@functools.lru_cache(maxsize=None)
-def _pool(pid: int) -> ThreadPoolExecutor:
-    """One for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(_CORES, "rnnbench_kernels")
-
-
-def in_parallel(function: Callable[[Any], Any], parts: Sequence[Any]) -> list[Any]:
-    if len(parts) == 1:
-        return [function(parts[0])]
-    others = [_pool(os.getpid()).submit(function, part) for part in parts[1:]]
-    try:
-        return [function(parts[0])] + [other.result() for other in others]
-    finally:
-        wait(others)
