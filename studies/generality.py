@@ -26,7 +26,7 @@ def time_ratio(*sides: tuple[Build, Benchmark]) -> float:
     with contextlib.ExitStack() as stack:
         workers = []
         for build, case in sides:
-            workers.append(stack.enter_context(build.worker()))
+            workers.append(stack.enter_context(build.worker(fresh=True)))
             load(workers[-1], case, build.settings)
             warm_up(workers[-1], build.settings, 0.5)
         return math.exp(log_ratio(*sample(workers, sides[0][0].settings, 3.0)))
