@@ -1,3 +1,4 @@
+import os
 import time
 from functools import partial
 
@@ -30,6 +31,18 @@ def test_an_error_on_any_thread_reaches_the_caller_and_stops_later_stages(failin
         threads.in_stages([first, [partial(later.append, 1)] * 2], 2)
     time.sleep(0.06)
     assert later == []
+
+
+def test_helpers_get_all_the_callers_cores_but_one_and_the_caller_keeps_them():
+    allowed = os.sched_getaffinity(0)
+    try:
+        for cores in (allowed, allowed, {min(allowed)}, allowed):
+            os.sched_setaffinity(0, cores)
+            own, helper = threads.in_parallel(os.sched_getaffinity, [0, 0])
+            assert own == cores >= helper
+    finally:
+        os.sched_setaffinity(0, allowed)
+    assert len(helper) == max(1, len(allowed) - 1)
 
 
 @pytest.mark.parametrize(("count", "batch", "columns"), [(2, 2501, 4), (8, 8003, 2), (1, 3, 1500)])

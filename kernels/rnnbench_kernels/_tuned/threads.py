@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import collections
+import contextlib
+import ctypes
 import functools
 import os
+import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, Callable, Sequence
 
 Task = Callable[[], None]
@@ -21,10 +24,35 @@ def thread_count() -> int:
     return max(1, min(int(text), _CORES)) if text.isdecimal() else 1
 
 
+class _Pool:
+    def __init__(self) -> None:
+        self._ids: list[int] = []
+        self._placed: tuple[int, set[int]] = (0, set())
+        self._core = ctypes.CDLL(None).sched_getcpu if sys.platform == "linux" else None
+        self._executor = ThreadPoolExecutor(
+            _CORES, "rnnbench_kernels", lambda: self._ids.append(threading.get_native_id())
+        )
+
+    def _keep_off_this_core(self) -> None:
+        """Linux often wakes a thread on its waker's core, and leaves it there for milliseconds."""
+        if self._core:
+            allowed = os.sched_getaffinity(0)
+            wanted = (len(self._ids), allowed - {self._core()} or allowed)
+            if wanted != self._placed:
+                self._placed = wanted
+                for thread in self._ids:
+                    os.sched_setaffinity(thread, wanted[1])
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        with contextlib.suppress(OSError):
+            self._keep_off_this_core()
+        return self._executor.submit(function, *arguments)
+
+
 @functools.lru_cache(maxsize=None)
-def _pool(pid: int) -> ThreadPoolExecutor:
+def _pool(pid: int) -> _Pool:
     """One for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(_CORES, "rnnbench_kernels")
+    return _Pool()
 
 
 def in_parallel(function: Callable[[Any], Any], parts: Sequence[Any]) -> list[Any]:
