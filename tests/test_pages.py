@@ -135,6 +135,22 @@ def test_the_committed_history_shows_the_founding_fault(browser, committed):
     assert [None, tags["2.0.0b0"], 1, 3] in [jump for r in listed if r[0] == name for jump in r[-1]]
 
 
+def test_the_chooser_claims_only_the_speed_changes_that_compare_confirmed(browser, committed):
+    page = browser.new_page(offline=True)
+    page.goto((committed / "index.html").as_uri())
+
+    def listed(now, then, kind):
+        page.select_option("#from", now)
+        page.select_option("#to", then)
+        items = page.locator(f"#{kind} li").all_text_contents()
+        return {item.split()[0]: "unconfirmed" not in item for item in items}
+
+    assert listed("2.2.2", "2.3.2", "faster")["sparse_bpr/eager/train"]
+    assert listed("2.3.2", "2.2.2", "slower")["sparse_bpr/eager/train"]
+    assert "bilstm/eager/train" not in listed("2.4.2", "2.5.2", "slower")  # recorded as 1.22
+    assert listed("2.1.3", "2.2.2", "slower") == {"bilstm/eager/train": False}  # inconclusive
+
+
 def test_asvs_site_gets_no_markup(published):
     index = (published / "asv" / "paddle" / "index.json").read_text()
     assert "onerror" in index

@@ -19,7 +19,7 @@ from rnnbench.storage.logbook import Logbook
 from rnnbench.targets.series import Point
 from rnnbench.targets.tools import log
 
-NOTABLE = 0.10  # several times what one process pair can be off by
+NOTABLE = 0.10  # one process pair can be off by more than this, hence `confirm`
 
 
 @dataclass(frozen=True)

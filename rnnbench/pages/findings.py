@@ -90,6 +90,9 @@ def chooser_speeds(every: Sequence[Series]) -> Json | None:
         return None
     series = max(own, key=lambda series: len(series.columns))
     suffix = " on GPU" * (series.settings["device"] != "cpu")
+    steps: dict[str, Json] = defaultdict(dict)
+    for change, compared in judged_changes(series):
+        steps[change.after.label][change.id] = compared and compared["verdict"]
     return {
         "where": f"{series.machine['cpu']}, {series.title}",
         "notable": NOTABLE,
@@ -97,6 +100,7 @@ def chooser_speeds(every: Sequence[Series]) -> Json | None:
             {
                 "label": column.label + suffix,
                 "packaging": column.packaging,
+                "steps": steps[column.label],  # `compare`'s word on each change that arrived here
                 "ratios": {
                     case_id: [
                         r["reference_ratio"],

@@ -49,13 +49,21 @@
     );
     if (!shared.length) return [note(`Speed: no benchmark was timed on both ${nowLabel} and ${nextLabel}.`)];
     const ratio = (id) => next.ratios[id][0] / now.ratios[id][0];
+    // One pair of processes can be far off, so `compare` has the last word on the steps in between.
+    const [start, end] = [now, next].map((build) => data.speeds.builds.indexOf(build));
+    const between = data.speeds.builds.slice(Math.min(start, end) + 1, Math.max(start, end) + 1);
+    const steps = (id) => between.filter((build) => id in build.steps).map((build) => build.steps[id]);
+    const refuted = (id) => steps(id).length > 0 && steps(id).every((verdict) => verdict === "same");
+    const confirmed = (id, kind) => steps(id).includes(start < end === (kind === "faster") ? "faster" : "slower");
     const side = (kind, factor) =>
       shared
-        .filter((id) => factor(id) > 1 + data.speeds.notable)
+        .filter((id) => factor(id) > 1 + data.speeds.notable && !refuted(id))
         .sort((a, b) => factor(b) - factor(a))
         .map((id) => {
           const wrong = [now, next].some((build) => build.ratios[id][2] !== "pass");
-          return item(id, [wrong ? "neutral" : kind, `${factor(id).toFixed(2)}× ${kind}`], ...(wrong ? [["wrong", "wrong results"]] : []));
+          const sure = confirmed(id, kind);
+          const text = `${factor(id).toFixed(2)}× ${kind}${sure ? "" : ", unconfirmed"}`;
+          return item(id, [sure && !wrong ? kind : "neutral", text], ...(wrong ? [["wrong", "wrong results"]] : []));
         });
     const [before, after] = [now, next].map(({ packaging: [wheel, python] }) => `${wheel} on Python ${python}`);
     return [
@@ -63,7 +71,7 @@
       panel("slower", `slower on ${next.label}`, side("slower", ratio)),
       note(
         `Speed: changes of over ${100 * data.speeds.notable}% among ${shared.length} benchmarks timed on ` +
-          `${now.label} and ${next.label} (${data.speeds.where}).` +
+          `${now.label} and ${next.label} (${data.speeds.where}), less those that a direct comparison showed to be noise.` +
           (before === after ? "" : ` The packaging changes too: from ${before} to ${after}.`),
       ),
     ];
