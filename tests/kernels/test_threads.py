@@ -33,13 +33,14 @@ def test_an_error_on_any_thread_reaches_the_caller_and_stops_later_stages(failin
     assert later == []
 
 
-def test_helpers_get_all_the_callers_cores_but_one_and_the_caller_keeps_them():
-    allowed = os.sched_getaffinity(0)
+def test_helpers_get_all_the_callers_cores_but_one_and_the_caller_keeps_them(monkeypatch):
+    monkeypatch.setattr(threads, "_CORES", 1)  # one helper, since a new one is placed a call later
+    pool, allowed = threads._Pool(), os.sched_getaffinity(0)
     try:
         for cores in (allowed, allowed, {min(allowed)}, allowed):
             os.sched_setaffinity(0, cores)
-            own, helper = threads.in_parallel(os.sched_getaffinity, [0, 0])
-            assert own == cores >= helper
+            helper = pool.submit(os.sched_getaffinity, 0).result()
+            assert os.sched_getaffinity(0) == cores >= helper
     finally:
         os.sched_setaffinity(0, allowed)
     assert len(helper) == max(1, len(allowed) - 1)
