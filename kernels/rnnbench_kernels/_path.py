@@ -9,6 +9,7 @@ from typing import Any
 
 import paddle
 
+from rnnbench_kernels._checks import type_name
 from rnnbench_kernels._tuned import compiled
 
 _last = "none yet"
@@ -24,9 +25,9 @@ def _warn(reason: str) -> None:
 
 
 @functools.lru_cache(maxsize=None)
-def _loading_problem(family: str, dtype: Any) -> str:
+def _loading_problem(family: str, dtype: str) -> str:
     try:
-        compiled.kernels(family, "float32" if dtype == paddle.float32 else "float64")
+        compiled.kernels(family, dtype)
     except compiled.NoNumba as error:
         if str(error):
             _warn(f"Numba is installed, but its import fails: {error}")
@@ -46,7 +47,7 @@ def _obstacle(tensor: Any, family: str) -> str:
         return "neither float32 nor float64"
     if os.environ.get("RNNBENCH_KERNELS") == "ops":
         return "RNNBENCH_KERNELS=ops"
-    return _loading_problem(family, tensor.dtype)
+    return _loading_problem(family, type_name(tensor))
 
 
 def took(path: str) -> None:

@@ -67,7 +67,6 @@ class _Pass:
         """View the input and the weights where they now lie, and return the input."""
         x = view(self.tensors[0])
         self.x, self.weights = _as_rows(x), _by_direction(_views(self.tensors[3:]))
-        self.x, self.weights = _as_rows(x), _by_direction(_views(self.tensors[3:]))
         return x
 
     def _contents(self) -> list[Any]:

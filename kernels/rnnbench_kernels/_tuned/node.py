@@ -76,10 +76,8 @@ def record(work: Work, inputs: dict[int, Any]) -> list[Any]:
     """Run `work` forward. `inputs` are keyed by their places in its list of gradients."""
     results = work.forward()
     dtype = type_name(results[0])
-    node, blank = (
-        _Node(work, len(results), _on(np.ones(1, dtype))),
-        _on(np.ones(_MOST_OUTPUTS, dtype)),
-    )
+    node = _Node(work, len(results), _on(np.ones(1, dtype)))
+    blank = _on(np.ones(_MOST_OUTPUTS, dtype))
     taps = []
     for index, tensor in inputs.items():
         taps.append(_holding(_alias(tensor), blank))
