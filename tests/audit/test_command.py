@@ -50,6 +50,35 @@ def test_steps_ends_an_endless_training_and_no_write_is_repeated(audit, tmp_path
     assert "Whatever it wrote until then is written" in done.stdout
 
 
+def test_running_a_pass_again_does_not_write_to_the_scripts_mapped_files(audit, tmp_path):
+    source = """
+        import numpy as np
+        counts = [np.memmap(f"{size}.bin", "uint8", "w+", shape=size) for size in (8, 2**26)]
+        for count in counts:
+            model = nn.LayerList([nn.Linear(3, 1), nn.Linear(3, 1)])
+            loss = model[0](paddle.ones([2, 3])).sum()
+            count[0] += 1
+            loss.backward()
+            paddle.optimizer.SGD(0.1, model.parameters()).step()
+    """
+    done = audit("train.py", source=source)
+    assert [path.read_bytes()[0] for path in tmp_path.glob("*.bin")] == [1, 1]
+    assert "the loss does not depend on them" in str(done.results)
+
+
+def test_a_copy_does_not_collect_the_scripts_garbage(audit, tmp_path):
+    source = """
+    import gc, os
+    log, own = os.open("log", os.O_WRONLY | os.O_CREAT), os.getpid()
+    gc.callbacks.append(lambda *_: os.getpid() == own or os.write(log, b"collected"))
+    gc.set_threshold(1)
+    step()
+    assert gc.isenabled()
+    """
+    assert audit("train.py", source=TRAINING + source).report["script_status"] == 0
+    assert (tmp_path / "log").read_text() == ""
+
+
 @pytest.mark.slow
 def test_loading_the_fixed_layers_kernels_is_no_reason_to_leave_a_call_unchecked(audit):
     source = """

@@ -50,8 +50,6 @@ def test_each_fault_is_named_at_its_line(audit, target, release):
     assert done.report["script_status"] == 0, done.stderr
     for script, (fault, lines, always) in marks.items():
         own = [result for result in done.wrong if result["file"] == str(script)]
-        if always and not own:  # a fork of a process that has run so many graphs can die
-            own = audit(*where, script, status=1).wrong
         assert {result["fault"] for result in own} == {fault} or not (own or always), script
         assert all(r["line"] in lines and r["remedy"] and r["releases"] for r in own), own
 
@@ -61,7 +59,8 @@ def test_right_scripts_pass_and_end_as_they_do_alone(audit, target, release):
     done = audit(*["--target", target] * bool(target), TOGETHER, *RIGHT)
     passed = (r for r in done.results if r["verdict"] == "pass")
     assert set(map(str, RIGHT)) <= {result["file"] for result in passed}
-    assert not [result for result in done.results if "the check raised" in result["detail"]]
+    mishaps = "the check raised|died of|took too much time"
+    assert not [result for result in done.results if re.search(mishaps, result["detail"])]
     with Build(target, Settings()) as build:
         python, environment = build.script_interpreter()
         alone = subprocess.check_output([python, TOGETHER, *RIGHT], env=environment, text=True)

@@ -1,7 +1,8 @@
 """Forked copies of the script's process, in which a call can be made again.
 
 Whatever a copy does to weights, gradients or random numbers, the script never sees. It has none of
-the script's open files, and is ended if it tries to write, connect or start a program.
+the script's open files or shared memory, and is ended if it tries to write, connect or start
+a program.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from typing import Any, Callable, NoReturn
 
 import paddle
 
-from rnnbench_workloads.audit import calls
+from rnnbench_workloads.audit import calls, forking
 from rnnbench_workloads.audit.calls import Call
 from rnnbench_workloads.audit.tensors import Unchecked
 from rnnbench_workloads.worker.server import die_with_parent
@@ -74,13 +75,13 @@ def _guard(event: str, arguments: tuple[Any, ...]) -> None:
 
 def _isolate(kept: set[int]) -> None:
     faulthandler.disable()
-    gc.disable()  # an executor that was freed here would wait for ever for its threads
     for number in (*_FATAL, signal.SIGALRM, signal.SIGTERM, signal.SIGCHLD):
         signal.signal(number, signal.SIG_DFL)
     blank = os.open(os.devnull, os.O_RDWR)
     for descriptor in map(int, os.listdir("/dev/fd")):
         if descriptor not in (blank, *kept):
             os.dup2(blank, descriptor)
+    forking.unshare_memory()
     os.environ["HOME"] = tempfile.tempdir = calls.folder  # `to_static` writes its code there
     sys.dont_write_bytecode = True
     paddle.base.core.set_num_threads(1)  # a pool of threads does not survive a fork
@@ -89,7 +90,17 @@ def _isolate(kept: set[int]) -> None:
 
 
 def _fork() -> int:
-    state, pid = random.getstate(), os.fork()
+    forking.let_threads_rest()
+    state, collecting = random.getstate(), gc.isenabled()
+    # Off from the copy's first instant, when it still has the script's files. An executor that was
+    # collected there would crash for want of its threads, and Paddle reports that on stdout.
+    gc.disable()
+    pid = -1
+    try:
+        pid = os.fork()
+    finally:
+        if pid and collecting:
+            gc.enable()
     if not pid:
         die_with_parent()
         random.setstate(state)  # Python seeds it anew in a child
