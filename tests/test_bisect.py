@@ -10,7 +10,7 @@ from helpers import PLUGIN, SUPPORT, asv, case, git, write_wheel
 from rnnbench.measuring.compare import Rule
 from rnnbench.operations import bisect
 from rnnbench.operations.search import Side, narrow
-from rnnbench.records.comparison import Comparison
+from rnnbench.records.comparison import Comparison, Profile
 from rnnbench.records.outcome import Outcome
 from rnnbench.records.place import Place
 from rnnbench.records.settings import Settings
@@ -85,7 +85,11 @@ def simulated(tmp_path, monkeypatch):
                 id=case.id, base=right, new=right, verdict=Judgement(verdict), ratio=ratio
             )
 
+        def operators(base, new, case):
+            return Profile(note=f"{base.label} to {new.label}")
+
         monkeypatch.setattr(bisect, "compare", compare)
+        monkeypatch.setattr(bisect.differences, "operators", operators)
         points = [series.ready(Place.of_release(str(n)), str(n)) for n in range(len(times))]
         with contextlib.closing(Journal(resume=True)) as journal:
             result = bisect.Bisector(points, case(right.id), Settings(), Rule(), journal).run()
@@ -108,6 +112,7 @@ def test_a_search_by_time_resumes(simulated):
         1,
     )
     assert len(simulated.measured) == len(set(simulated.measured)) == 6
+    assert result.profile.note == "10 to 11"
 
 
 def test_no_build_is_blamed_for_no_change_or_a_gradual_one(simulated):

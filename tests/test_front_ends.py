@@ -116,6 +116,23 @@ def test_the_asv_task_fails_on_a_wrong_result_though_asv_does_not(clone):
 
 
 @pytest.mark.slow
+def test_the_asv_task_confirms_a_commit_that_slows_the_kernels(clone):
+    nap = "    __import__('time').sleep(0.02)\n    return out, tuple("
+    (clone / LAYERS).write_text((clone / LAYERS).read_text().replace("    return out, tuple(", nap))
+    git(clone, "commit", "-am", "slow")
+    chosen = ("HEAD", "-b", r"bilstm.track_ratio.*'fixed/forward'")
+    quick = {
+        "RNNBENCH_SIZE": "tiny",
+        "RNNBENCH_KERNELS": "ops",
+        "RNNBENCH_CACHE": str(cache.root()),
+    }
+    said = run(clone, "nox", "-s", "asv", "--", *chosen, HOME=str(clone), **quick)
+    assert "bilstm/fixed/forward: slower" in said
+    run(clone, "rnnbench", "publish")
+    assert "slower, confirmed" in (clone / "results" / "site" / "regressions.html").read_text()
+
+
+@pytest.mark.slow
 def test_only_a_declared_version_cuts_a_line_in_asv(clone):
     def versions():
         asv(clone, "run", "--python=same", "--bench", "just-discover")

@@ -70,7 +70,7 @@ def history(
         str, Option(metavar="TARGET", help="Time beside this build, or `none`.")
     ] = REFERENCE,
     confirm: Annotated[
-        bool, Option("--confirm", help="Then `compare` neighbours that differ by over 10%.")
+        bool, Option("--confirm", help="Then `compare` neighbours that differ by over 5%.")
     ] = False,
     budget: options.Budget = Rule.budget,
     strict: options.Strict = False,

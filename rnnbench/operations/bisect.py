@@ -12,10 +12,11 @@ from msgspec.structs import replace
 from rnnbench.catalogue import cases
 from rnnbench.checking.check import check
 from rnnbench.checking.known import same_fault
+from rnnbench.measuring import differences
 from rnnbench.measuring.compare import Rule, compare
 from rnnbench.operations.search import Side, narrow
 from rnnbench.records.build import BuildRecord
-from rnnbench.records.comparison import Comparison
+from rnnbench.records.comparison import Comparison, Profile
 from rnnbench.records.outcome import Outcome
 from rnnbench.records.report import BisectReport
 from rnnbench.records.searches import Bisection, ChangeKind
@@ -93,6 +94,14 @@ class Bisector:
         ratio = f" ({found.ratio:.3f}×)" if found.ratio else ""
         log.warning("%s against %s: %s%s", *labels, found.verdict, ratio)
         return found
+
+    def _profile(self, good: int, bad: int) -> Profile:
+        def measure() -> Profile:
+            assert isinstance(self.case, cases.Benchmark)
+            with self._build(good) as first, self._build(bad) as second:
+                return differences.operators(first, second, self.case)
+
+        return self._journal.recall(("profile", good, bad), Profile, measure)
 
     def _place(self, outcome: Outcome) -> Side | str:
         matches = _identical if _alike(*self._ends) else _alike
@@ -173,6 +182,7 @@ class Bisector:
             suspects=tuple(labels[found.good + 1 : found.bad + 1]),
             exact=found.bad == found.good + 1,
             skipped={labels[index]: why for index, why in sorted(found.skipped.items())},
+            profile=self._profile(found.good, found.bad) if self._shift else None,
         )
 
 

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from rnnbench.catalogue.cases import Benchmark
-from rnnbench.catalogue.definitions import definition_of
+from rnnbench.measuring import differences
 from rnnbench.measuring.compare import Rule, compare
 from rnnbench.operations.setbacks import Setbacks
 from rnnbench.operations.survey import Plan
-from rnnbench.records.comparison import Comparison
 from rnnbench.records.report import Confirmation
 from rnnbench.records.settings import Settings
 from rnnbench.records.verdict import Judgement
 from rnnbench.results import archive
-from rnnbench.results.changes import NOTABLE, speed_changes
+from rnnbench.results.changes import NOTABLE, Change, speed_changes
 from rnnbench.results.columns import Series
 from rnnbench.results.logbook import PairLogbook
 from rnnbench.support.progress import log
@@ -24,22 +26,31 @@ from rnnbench.targets import host
 from rnnbench.targets.build import Build
 from rnnbench.targets.series import Point
 
+Builds = Callable[[contextlib.ExitStack], Iterator[Build]]  # makes the base's and the new one
 
-def _compared(
-    case: Benchmark, base: Point, new: Point, settings: Settings, results: Path, budget: float
-) -> Comparison:
-    """It is made only if none with a verdict is stored."""
-    book = PairLogbook(results, base.place, new.place, settings)
-    stored = book.results().get(case.id)
-    current = stored and stored.definition == definition_of(case, settings)
-    if stored and current and stored.verdict is not Judgement.INCONCLUSIVE:
-        return stored
-    log.info("Comparing %s with %s on %s", new.label, base.label, case.id)
-    with contextlib.ExitStack() as stack:
-        first, second = (stack.enter_context(Build(p.target(stack), settings)) for p in (base, new))
-        result = compare(first, second, case, Rule(NOTABLE, budget), memory=False)
-        book.add(result, first.record, second.record)
-    return result
+
+def settle(
+    change: Change, case: Benchmark, builds: Builds, results: Path, budget: float
+) -> Confirmation:
+    """The builds are made, and compared, only if no comparison with a verdict is stored."""
+    base, new, found = change.before.place, change.after.place, change.comparison
+    if not found or found.verdict is Judgement.INCONCLUSIVE:
+        log.info("Comparing %s with %s on %s", new.label, base.label, case.id)
+        with contextlib.ExitStack() as stack:
+            first, second = map(stack.enter_context, builds(stack))
+            found = compare(first, second, case, Rule(NOTABLE, budget), memory=False)
+            if found.verdict is change.direction:
+                found = replace(found, profile=differences.operators(first, second, case))
+            PairLogbook(results, base, new, first.settings).add(found, first.record, second.record)
+    return Confirmation(
+        base=base.label, new=new.label, recorded_ratio=change.ratio, comparison=found
+    )
+
+
+def _builds(
+    points: Sequence[Point], settings: Settings, stack: contextlib.ExitStack
+) -> Iterator[Build]:
+    return (Build(point.target(stack), settings) for point in points)
 
 
 def confirm(
@@ -55,14 +66,10 @@ def confirm(
     chosen = {case.id: case for case in plan.chosen if isinstance(case, Benchmark)}
     for base, new in neighbours:
         line = Series.of(new.place, host.machine(settings.device), settings.conditions, reference)
+        builds = partial(_builds, (base, new), settings)
         for change in lines.get(line.key, ()):
             between = change.before.place.key, change.after.place.key
             if between == (base.place.key, new.place.key) and change.id in chosen:
                 with setbacks.on_target(new.label):
-                    found = _compared(chosen[change.id], base, new, settings, results, budget)
-                    yield Confirmation(
-                        base=base.label,
-                        new=new.label,
-                        recorded_ratio=change.ratio,
-                        comparison=found,
-                    )
+                    found = settle(change, chosen[change.id], builds, results, budget)
+                    yield replace(found, base=base.label, new=new.label)

@@ -13,6 +13,7 @@ from rnnbench.output import rows as as_rows
 from rnnbench.output.console import say, say_error, table
 from rnnbench.output.rows import Row, Standing
 from rnnbench.records.catalogue import Explanation, Kind, ReleaseFaults
+from rnnbench.records.comparison import Profile
 from rnnbench.records.measurement import Measurement
 from rnnbench.records.outcome import Outcome
 from rnnbench.records.report import (
@@ -167,6 +168,17 @@ def _history(report: HistoryReport) -> None:
     )
 
 
+def _say_operators(case_id: str, profile: Profile, base: str | None, new: str | None) -> None:
+    say(f"{case_id}: time per step under the profiler {profile.note}", "bold")
+    table(
+        ["operator", f"{base}>", f"{new}>"],
+        (
+            [o.name, *(duration(t) if t else "-" for t in (o.base_seconds, o.new_seconds))]
+            for o in profile.operators
+        ),
+    )
+
+
 def _compare(report: CompareReport) -> None:
     methods = "".join({f", timed {_METHODS[r.method]}" for r in report.results if r.method})
     names = " to ".join(build.name for build in report.builds)
@@ -175,14 +187,7 @@ def _compare(report: CompareReport) -> None:
     _rows_table("benchmark", rows, notes=True)
     for result in report.results:
         if result.profile:
-            say(f"{result.id}: time per step under the profiler {result.profile.note}", "bold")
-            table(
-                ["operator", "base>", "new>"],
-                (
-                    [o.name, *(duration(t) if t else "-" for t in (o.base_seconds, o.new_seconds))]
-                    for o in result.profile.operators
-                ),
-            )
+            _say_operators(result.id, result.profile, "base", "new")
     table(
         ["differs", "base", "new"],
         ([name, *(str(v or "-") for v in both)] for name, both in report.differences.items()),
@@ -203,6 +208,8 @@ def _compare(report: CompareReport) -> None:
 def _bisect(report: BisectReport) -> None:
     for result in report.results:
         say(f"{result.id}: {as_rows.of_bisection(result).detail}", "bold")
+        if result.profile:
+            _say_operators(result.id, result.profile, result.last_good, result.first_bad)
         for label, reason in result.skipped.items():
             _say_details(f"{label} was skipped", Row("", "", "", Standing.UNDECIDED, detail=reason))
 

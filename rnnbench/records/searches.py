@@ -7,6 +7,7 @@ from typing import Any
 
 from rnnbench.records.base import Record, Word
 from rnnbench.records.case_id import CaseId
+from rnnbench.records.comparison import Profile
 from rnnbench.records.verdict import Status, Verdict
 
 Options = Mapping[str, Any]  # those of a small model that differ from the plainest
@@ -28,6 +29,7 @@ class Bisection(Record, frozen=True, kw_only=True):
     exact: bool = False  # false if the change may lie in any of `suspects`
     suspects: tuple[str, ...] = ()
     skipped: Mapping[str, str] = {}
+    profile: Profile | None = None  # of `last_good` and `first_bad`, if it is the time that changed
     detail: str = ""
     status: Status = Status.WELL
 

@@ -7,11 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from rnnbench.checking import record
 from rnnbench.records.case_id import CaseId
+from rnnbench.records.comparison import Comparison
 from rnnbench.records.measurement import Measurement
 from rnnbench.records.outcome import Outcome
 from rnnbench.records.place import History, Place
@@ -25,6 +27,7 @@ from rnnbench.results.reports import read_report
 from rnnbench.support.errors import UsageError
 
 Stored = Verdicts | CompareReport
+_Timed = TypeVar("_Timed", Measurement, Comparison)
 
 
 def _trials(results: Iterable[Outcome]) -> dict[tuple[CaseId, object], Verdict]:
@@ -55,6 +58,13 @@ def _series_of(report: Stored, reference: str | None) -> Series:
     return Series.of(place_of(report), report.machine, report.settings, reference)
 
 
+def _is_of(series: Series, compared: CompareReport, base: Place) -> bool:
+    """Not if either wheel has since been replaced by another of its name."""
+    timed = {(label, column.place.source) for label, column in series.columns.items()}
+    both = {(place.label, place.source) for place in (base, place_of(compared))}
+    return both <= timed and _series_of(compared, series.reference).key == series.key
+
+
 def _exact_against_itself(result: Measurement, place: Place) -> Measurement:
     """What was measured there is noise, which would enter every change from that build."""
     if result.reference_ratio and (result.reference, result.id.implementation) == (
@@ -63,6 +73,11 @@ def _exact_against_itself(result: Measurement, place: Place) -> Measurement:
     ):
         return replace(result, reference_ratio=1.0, reference_interval=(1.0, 1.0))
     return result
+
+
+def _on_one_line(result: _Timed, series: Series) -> _Timed:
+    """Across our own commits the kernels are what is followed, and no change of the work."""
+    return replace(result, kernels=None) if series.history is History.SUITE else result
 
 
 @dataclass
@@ -122,12 +137,13 @@ class Archive:
                 series.newest = place.label
                 column = series.columns.setdefault(place.label, Column(place))
                 column.build = report.build or column.build
-                own = _exact_against_itself(result, place)
+                own = _on_one_line(_exact_against_itself(result, place), series)
                 column.results.update(merging.standing([column.results.get(own.id, own), own]))
         for compared, series in itertools.product(self.comparisons, found.values()):
-            if compared.base and _series_of(compared, series.reference).key == series.key:
-                pair = compared.base.label, place_of(compared).label
-                series.comparisons.update({Step(*pair, r.id): r for r in compared.results})
+            if compared.base and _is_of(series, compared, compared.base):
+                for comparison in compared.results:
+                    step = Step(compared.base.label, place_of(compared).label, comparison.id)
+                    series.comparisons[step] = _on_one_line(comparison, series)
         return list(found.values())[::-1]
 
 

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rnnbench.records.case_id import CaseId
+from rnnbench.records.comparison import Comparison
 from rnnbench.records.measurement import Measurement
 from rnnbench.records.metrics import RATIO, TIME
+from rnnbench.records.verdict import Judgement
 from rnnbench.results.columns import Column, Series
 
-NOTABLE = 0.10  # one process pair can be off by more than this, hence `history --confirm`
+NOTABLE = 0.05  # two recorded ratios can differ by this much by chance, hence `history --confirm`
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,19 @@ class Change:
     before: Column[Measurement]
     after: Column[Measurement]
     ratio: float
+    comparison: Comparison | None  # the one that was made to confirm it
+
+    @property
+    def direction(self) -> Judgement:
+        return Judgement.SLOWER if self.ratio > 1 else Judgement.FASTER
+
+    @property
+    def confirmed(self) -> bool:
+        return bool(self.comparison and self.comparison.verdict is self.direction)
+
+
+def is_notable(ratio: float) -> bool:
+    return max(ratio, 1 / ratio) > 1 + NOTABLE
 
 
 def speed_changes(series: Series) -> Iterator[Change]:
@@ -30,5 +45,6 @@ def speed_changes(series: Series) -> Iterator[Change]:
         timed = [(c, value) for c in own if (value := metric.read(c.results[case_id]))]
         for (before, old), (after, new) in itertools.pairwise(timed):
             same_work = before.results[case_id].definition == after.results[case_id].definition
-            if same_work and max(new / old, old / new) > 1 + NOTABLE:
-                yield Change(case_id, before, after, new / old)
+            if same_work and is_notable(new / old):
+                compared = series.comparison(before, after, case_id)
+                yield Change(case_id, before, after, new / old, compared)

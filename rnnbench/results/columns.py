@@ -107,3 +107,11 @@ class Series:
 
     def ordered(self) -> list[Column[Measurement]]:
         return ordered(self.columns.values())
+
+    def comparison(
+        self, before: Column[Measurement], after: Column[Measurement], case_id: CaseId
+    ) -> Comparison | None:
+        """The stored one of these two builds, if it is of the work that they were timed on."""
+        found = self.comparisons.get(Step(before.label, after.label, case_id))
+        timed = after.results.get(case_id)
+        return found if found and timed and found.definition == timed.definition else None

@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 from rnnbench.catalogue.cases import FaultCase
 from rnnbench.records.case_id import CaseId
-from rnnbench.records.comparison import Comparison
 from rnnbench.records.measurement import Measurement
 from rnnbench.records.outcome import Outcome
 from rnnbench.records.place import History
 from rnnbench.records.verdict import Verdict
 from rnnbench.results.changes import Change, speed_changes
-from rnnbench.results.columns import Column, Series, Step
+from rnnbench.results.columns import Column, Series
 
 _Columns = Sequence[Column[Outcome]]
 
@@ -77,15 +76,8 @@ def packaging_change(before: Column[Measurement], after: Column[Measurement]) ->
     return "; ".join(f"{name} {old} → {new}" for name, old, new in pairs if old != new)
 
 
-def judged_changes(series: Series) -> list[tuple[Change, Comparison | None]]:
-    """Newest first, each with the comparison that was made to confirm it."""
-    changes = sorted(speed_changes(series), key=lambda c: c.after.place.order, reverse=True)
-    judged = []
-    for change in changes:
-        found = series.comparisons.get(Step(change.before.label, change.after.label, change.id))
-        fits = found and found.definition == change.after.results[change.id].definition
-        judged.append((change, found if fits else None))
-    return judged
+def newest_changes_first(series: Series) -> list[Change]:
+    return sorted(speed_changes(series), key=lambda change: change.after.place.order, reverse=True)
 
 
 def release_that_matters(columns: _Columns, ids: Sequence[CaseId]) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,8 +11,10 @@ from rnnbench.records.case_id import CaseId
 from rnnbench.records.measurement import Measurement
 from rnnbench.records.place import History
 from rnnbench.records.verdict import Judgement
-from rnnbench.results.changes import NOTABLE
-from rnnbench.results.columns import Column, Series, Step
+from rnnbench.results.changes import is_notable
+from rnnbench.results.columns import Column, Series
+
+_CHANGED = Judgement.SLOWER, Judgement.FASTER
 
 
 class Shift(NamedTuple):
@@ -46,15 +49,15 @@ def _shifts(
         old, new = span[0].results[case_id], span[-1].results[case_id]
         assert old.reference_ratio and new.reference_ratio
         ratio = new.reference_ratio / old.reference_ratio
-        steps = (Step(a.label, b.label, case_id) for a, b in itertools.pairwise(span))
-        found = (series.comparisons.get(step) for step in steps)
-        compared = [c for c in found if c and c.definition == new.definition]
-        if len(span) == 2 and compared and compared[0].ratio:
-            ratio = compared[0].ratio  # measured directly, so it is the better figure
-        verdicts = {comparison.verdict for comparison in compared}
-        confirmed = (Judgement.SLOWER if ratio > 1 else Judgement.FASTER) in verdicts
-        shown = confirmed or (_apart(old, new) and verdicts != {Judgement.SAME})
-        if shown and max(ratio, 1 / ratio) > 1 + NOTABLE:
+        steps = (series.comparison(a, b, case_id) for a, b in itertools.pairwise(span))
+        compared = [comparison for comparison in steps if comparison and comparison.ratio]
+        if len(span) == 2 and compared:
+            ratio = compared[0].ratio or ratio  # measured directly, so it is the better figure
+        # A step up that a later one took back confirms nothing.
+        proven = math.prod(c.ratio or 1 for c in compared if c.verdict in _CHANGED)
+        confirmed = is_notable(proven) and (proven > 1) == (ratio > 1)
+        refuted = {comparison.verdict for comparison in compared} == {Judgement.SAME}
+        if is_notable(ratio) and (confirmed or (_apart(old, new) and not refuted)):
             yield Shift(
                 case_id, round(ratio, 3), confirmed, old.verdict.faulty or new.verdict.faulty
             )

@@ -1,0 +1,62 @@
+"""Puts the speed changes that `asv run` recorded between our own commits to `compare`.
+
+python -m studies.confirm_commits
+"""
+
+from __future__ import annotations
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from rnnbench.catalogue import cases
+from rnnbench.measuring.compare import Rule
+from rnnbench.operations.confirm import settle
+from rnnbench.records.place import History
+from rnnbench.records.settings import Settings
+from rnnbench.results import archive
+from rnnbench.results.changes import Change, speed_changes
+from rnnbench.results.columns import Series
+from rnnbench.support import tools
+from rnnbench.targets import host
+from rnnbench.targets.build import Build
+from rnnbench.targets.environment import flags_of
+from rnnbench.targets.options import settings_from_environment
+
+RESULTS = Path("results")
+
+
+def _builds(change: Change, settings: Settings, stack: contextlib.ExitStack) -> Iterator[Build]:
+    """The Paddle that each commit was measured on, with that commit's kernels."""
+    for column in (change.before, change.after):
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        tar, commit = str(folder / "kernels.tar"), column.label.split()[0]
+        tools.run(["git", "archive", "-o", tar, f"{commit}:kernels/rnnbench_kernels"])
+        tools.run(["tar", "-xf", tar], cwd=folder)
+        yield Build(column.build.target, settings, folder)
+
+
+def _changes_here(settings: Settings) -> Iterator[Change]:
+    machine = host.machine(settings.device)
+    for series in archive.read(RESULTS).series():
+        place = series.columns[series.newest].place.under(flags_of(settings))
+        here = Series.of(place, machine, settings.conditions, series.reference)
+        if series.history is History.SUITE and series.key == here.key:
+            yield from speed_changes(series)
+
+
+def main() -> None:
+    settings = settings_from_environment()
+    ours = {case.id: case for case in cases.benchmarks(settings) if case.implementation.kernels}
+    for change in _changes_here(settings):
+        if change.id in ours:
+            builds = partial(_builds, change, settings)
+            found = settle(change, ours[change.id], builds, RESULTS, Rule.budget)
+            ratio = f" ({found.comparison.ratio:.2f})" if found.comparison.ratio else ""
+            print(f"{found.base} to {found.new}, {change.id}: {found.comparison.verdict}{ratio}")
+
+
+if __name__ == "__main__":
+    main()
