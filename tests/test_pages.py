@@ -15,6 +15,7 @@ import threading
 from collections import defaultdict
 
 import pytest
+from packaging.version import Version
 from playwright.sync_api import expect, sync_playwright
 
 from rnnbench.catalogue import cases
@@ -230,16 +231,24 @@ READ_EVERY_ANSWER = """() => {
     from.dispatchEvent(new Event("change"));
     const lines = [...document.querySelectorAll("#chooser li")].map((li) =>
       [li.closest("div").id, li.dataset.cases, li.querySelector(".badge")?.classList[1]].join("|"));
-    answers.push([now.value, next.value, lines.join(";")]);
+    const speeds = [...document.querySelectorAll("#faster li, #slower li")].map((li) =>
+      `${li.closest("div").id} ${li.textContent}`);
+    const timed = document.getElementById("move").textContent.match(/timed on (\\S+) and (\\S+) is/);
+    answers.push([now.value, next.value, lines.join(";"), timed?.slice(1), speeds]);
   }
   return JSON.stringify(answers);
 }"""
 LEVEL = {"pass": 1, "error": 2, "crash": 2, "timeout": 2, "wrong": 3, "flaky": 3}
 
 
-def test_every_statement_on_verdicts_follows_from_the_stored_results(
-    browser, committed, repository
-):
+@pytest.fixture(scope="module")
+def answers(browser, committed):
+    page = browser.new_page(offline=True)
+    page.goto((committed / "index.html").as_uri())
+    return json.loads(page.evaluate(READ_EVERY_ANSWER))
+
+
+def test_every_statement_on_verdicts_follows_from_the_stored_results(answers, repository):
     stored = defaultdict(lambda: defaultdict(int))
     for path in (repository / "results" / "runs").rglob("*.json"):
         report = json.loads(path.read_text())
@@ -247,12 +256,9 @@ def test_every_statement_on_verdicts_follows_from_the_stored_results(
             own, name = stored[report["place"]["label"]], result["id"]
             if not name.endswith("/catalogued"):
                 own[name] = max(own[name], LEVEL.get(result["verdict"], 0))
-    page = browser.new_page(offline=True)
-    page.goto((committed / "index.html").as_uri())
-    answers = json.loads(page.evaluate(READ_EVERY_ANSWER))
-    assert {(a, b) for a, b, _ in answers} == set(itertools.product(stored, repeat=2))
+    assert {(a, b) for a, b, *_ in answers} == set(itertools.product(stored, repeat=2))
 
-    for now, then, lines in answers:
+    for now, then, lines, *_ in answers:
         a, b, said = stored[now], stored[then], defaultdict(list)
         for panel, names, verdict in (line.split("|") for line in lines.split(";")):
             said[panel] += [(name, LEVEL.get(verdict)) for name in names.split()]
@@ -272,19 +278,60 @@ def test_every_statement_on_verdicts_follows_from_the_stored_results(
             assert panel == "benchmarks" or levels == sorted(levels, reverse=True)
 
 
-def test_only_speed_changes_beyond_the_noise_are_claimed(browser, committed):
-    page = browser.new_page(offline=True)
+def stored_speeds(repository):
+    """Each release's timed results, and the comparisons by their two releases and id."""
+    timed, compared = defaultdict(dict), {}
+    for path in (repository / "results").glob("[rc]*/*/*.json"):
+        report = json.loads(path.read_text())
+        label = report["place"]["label"]
+        for result in report["results"] if report["place"]["history"] == "paddle" else []:
+            if result.get("reference_ratio"):
+                if (label, result["id"].split("/")[1]) == (result["reference"], "eager"):
+                    result.update(reference_ratio=1, reference_interval=[1, 1])
+                timed[label][result["id"]] = result
+            elif result.get("ratio"):
+                compared[report["base"]["label"], label, result["id"]] = result
+    return timed, compared
 
-    def listed(now, then, kind):
-        page.goto(f"{(committed / 'index.html').as_uri()}?from={now}&to={then}")
-        return "".join(page.locator(f"#{kind} li").all_text_contents())
 
-    halved = "sparse_bpr/eager/train takes 0.50× the time that it takes on 2.2.2. confirmed"
-    assert halved in listed("2.2.2", "2.3.2", "faster")
-    assert "sparse_bpr/eager/train" in listed("2.3.2", "2.2.2", "slower")
-    assert "bilstm/eager/train" not in listed("2.4.2", "2.5.2", "slower")  # recorded as 1.22
-    assert not listed("2.1.3", "2.2.2", "slower")  # inconclusive
-    assert not listed("2.6.2", "3.3.1", "faster")
+def test_every_statement_on_speed_follows_from_the_stored_results(answers, repository):
+    timed, compared = stored_speeds(repository)
+    order, claims = sorted(timed, key=Version), 0
+    assert {tuple(pair) for *_, pair, _ in answers if pair} >= set(itertools.pairwise(order))
+    for now, then, _, pair, lines in answers:
+        assert pair or not lines
+        if not pair:
+            continue
+        assert all(release == used or release not in timed for release, used in zip((now, then), pair))
+        first, last = sorted(map(order.index, pair))
+        steps, power = list(itertools.pairwise(order[first : last + 1])), (-1) ** (pair[1] == order[first])
+        said = {line.split()[1]: line for line in lines}
+        for name in timed[pair[0]].keys() & timed[pair[1]].keys():
+            old, new = (timed[release][name] for release in pair)
+            between = [compared[(*step, name)] for step in steps if (*step, name) in compared]
+            ratio = recorded = new["reference_ratio"] / old["reference_ratio"]
+            for a, b in (step for step in steps if (*step, name) in compared):
+                noted = timed[b][name]["reference_ratio"] / timed[a][name]["reference_ratio"]
+                ratio *= (compared[a, b, name]["ratio"] / noted) ** power
+            size, word = max(ratio, 1 / ratio), "slower" if ratio > 1 else "faster"
+            forwards = "slower" if ratio**power > 1 else "faster"
+            proof = forwards in [comparison["verdict"] for comparison in between]
+            lows, highs = zip(old["reference_interval"], new["reference_interval"], strict=True)
+            plain = max(lows) > min(highs) and (recorded > 1.05 if ratio > 1 else 1 / recorded > 1.05)
+            if not (line := said.pop(name, None)):
+                assert size < 1.05 or not plain, (pair, name)
+                continue
+            claims += 1
+            assert line.startswith(word) and size > 1.05, line
+            assert float(line.split()[3][:-1]) == pytest.approx(ratio, rel=0.02, abs=0.006), line
+            assert plain if "not yet" in line else proof, line
+            assert ("wrong results" in line) == ({old["verdict"], new["verdict"]} != {"pass"}), line
+        assert not said
+    assert claims > 1000
+
+
+def test_every_committed_change_was_put_to_compare(committed):
+    assert "not compared" not in (committed / "regressions.html").read_text()
 
 
 def test_a_chart_gives_its_values(visit):

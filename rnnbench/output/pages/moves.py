@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from rnnbench.records.case_id import CaseId
 from rnnbench.records.measurement import Measurement
 from rnnbench.records.place import History
-from rnnbench.records.verdict import Judgement
-from rnnbench.results.changes import is_notable
-from rnnbench.results.columns import Column, Series
-
-_CHANGED = Judgement.SLOWER, Judgement.FASTER
+from rnnbench.results.changes import Change, is_notable, speed_changes
+from rnnbench.results.columns import Series
 
 
 class Shift(NamedTuple):
@@ -42,29 +38,27 @@ def _apart(one: Measurement, other: Measurement) -> bool:
     return bool(a and b and (a[1] < b[0] or b[1] < a[0]))
 
 
-def _shifts(
-    series: Series, span: Sequence[Column[Measurement]], ids: Sequence[CaseId]
-) -> Iterator[Shift]:
-    for case_id in ids:
-        old, new = span[0].results[case_id], span[-1].results[case_id]
-        assert old.reference_ratio and new.reference_ratio
-        ratio = new.reference_ratio / old.reference_ratio
-        steps = (series.comparison(a, b, case_id) for a, b in itertools.pairwise(span))
-        compared = [comparison for comparison in steps if comparison and comparison.ratio]
-        if len(span) == 2 and compared:
-            ratio = compared[0].ratio or ratio  # measured directly, so it is the better figure
-        # A step up that a later one took back confirms nothing.
-        proven = math.prod(c.ratio or 1 for c in compared if c.verdict in _CHANGED)
-        confirmed = is_notable(proven) and (proven > 1) == (ratio > 1)
-        refuted = {comparison.verdict for comparison in compared} == {Judgement.SAME}
-        if is_notable(ratio) and (confirmed or (_apart(old, new) and not refuted)):
-            yield Shift(
-                case_id, round(ratio, 3), confirmed, old.verdict.faulty or new.verdict.faulty
-            )
+def _shift(old: Measurement, new: Measurement, steps: Sequence[Change]) -> Shift | None:
+    """`steps` are its changes between neighbours, on the way from the one build to the other."""
+    assert old.reference_ratio and new.reference_ratio
+    ratio = recorded = new.reference_ratio / old.reference_ratio
+    proven = 1.0  # a step up that a later one took back confirms nothing
+    for step in steps:
+        if step.comparison and (direct := step.comparison.ratio):
+            ratio *= direct / step.ratio  # measured side by side, so it is the better figure
+            proven *= direct if step.confirmed else 1
+
+    def bears_it_out(other: float) -> bool:
+        return is_notable(other) and (other > 1) == (ratio > 1)
+
+    confirmed = bears_it_out(proven)
+    if is_notable(ratio) and (confirmed or (bears_it_out(recorded) and _apart(old, new))):
+        return Shift(new.id, round(ratio, 3), confirmed, old.verdict.faulty or new.verdict.faulty)
+    return None
 
 
 def moves(series: Series, ids: Collection[CaseId]) -> Iterator[Move]:
-    columns = series.ordered()
+    columns, changes = series.ordered(), list(speed_changes(series))
     for (start, earlier), (end, later) in itertools.combinations(enumerate(columns), 2):
         shared = [
             case_id
@@ -75,5 +69,7 @@ def moves(series: Series, ids: Collection[CaseId]) -> Iterator[Move]:
             and new.reference_ratio
             and old.definition == new.definition
         ]
-        shifts = list(_shifts(series, columns[start : end + 1], shared))
-        yield Move(earlier.label, later.label, len(shared), shifts)
+        within = {column.label for column in columns[start : end + 1]}
+        steps = [c for c in changes if {c.before.label, c.after.label} <= within]
+        shifts = (_shift(earlier.results[i], later.results[i], [c for c in steps if c.id == i]) for i in shared)
+        yield Move(earlier.label, later.label, len(shared), list(filter(None, shifts)))
