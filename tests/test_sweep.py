@@ -12,7 +12,11 @@ import pytest
 from rnnbench.catalogue.sweeps import SUBJECTS, Sweep, sweeps
 from rnnbench.checking.fuzz import draw
 from rnnbench.checking.known import unexplained
-from rnnbench.records.outcome import Signature
+from rnnbench.checking.sweep import check_sweep
+from rnnbench.checking.trials import Trials
+from rnnbench.records.outcome import Outcome, Signature
+from rnnbench.records.verdict import Verdict
+from rnnbench.targets.worker import HANG, Failure, Worker
 from rnnbench_workloads import paddle_api
 from rnnbench_workloads.comparator import mismatches
 from rnnbench_workloads.families import FAMILIES, layer_models, table_runs
@@ -77,6 +81,45 @@ def test_a_trial_on_record_as_dying_may_fail_in_another_way_but_no_other_may_die
     )
     now = {"trial 1": "RuntimeError", **{f"trial {n}": "signal" for n in (2, 3, 4)}}
     assert unexplained(then, Signature(tensors=now)) == ["trial 3", "trial 4"]
+
+
+@pytest.mark.parametrize(
+    ("today", "news"),
+    [
+        (["hang", "right", "right"], []),
+        (["hang", "right", "raises"], ["trial 2"]),
+        (["raises", "hang", "right"], ["trial 1"]),
+        (["hang", "hang", "right"], ["trial 1", "the rest"]),
+    ],
+)
+def test_a_trial_on_record_as_raising_may_hang_and_hides_no_other(stock, monkeypatch, today, news):
+    outcomes = {
+        "right": Outcome(verdict=Verdict.PASS),
+        "raises": Failure(Verdict.ERROR, "RuntimeError").outcome,
+        "hang": Failure(Verdict.TIMEOUT, "it hangs", HANG).outcome,
+    }
+
+    def signature(script):
+        script = itertools.chain(script, itertools.repeat("right"))
+        monkeypatch.setattr(Trials, "run", lambda *_: outcomes[next(script)])
+        return check_sweep(stock, Sweep("layers", "static", trapped=False)).signature
+
+    assert unexplained(signature(["raises"]), signature(today)) == news
+
+
+def test_a_trial_under_onednn_has_a_process_to_itself(stock, monkeypatch):
+    processes, ask = [], Worker.ask
+
+    def noting(worker, command, **arguments):
+        processes.extend([worker.pid] if command == "trial" else [])
+        return ask(worker, command, **arguments)
+
+    monkeypatch.setattr(Worker, "ask", noting)
+    sweep, plain = Sweep("dense_tables", "static", False), {"mode": "static", "optimizer": "Adam"}
+    with Trials(stock, ours=False) as trials:
+        for spec in (plain, plain, {**plain, "onednn": True}, plain):
+            assert trials.run(sweep.family, spec).verdict.ran
+    assert [processes.count(pid) for pid in processes] == [2, 2, 1, 1]
 
 
 def test_each_sweep_has_trials_and_no_trial_is_left_out():

@@ -15,6 +15,7 @@ from rnnbench.records.outcome import Fingerprint, Outcome, Signature
 from rnnbench.records.verdict import Verdict
 from rnnbench.support.errors import RnnbenchError
 from rnnbench.targets.releases import release_name
+from rnnbench.targets.worker import HANG
 from rnnbench_workloads.comparator import same_fingerprint
 
 Baseline = Sequence[Outcome]
@@ -35,8 +36,12 @@ def _kinds(signature: Signature) -> set[tuple[str, str]]:
 
 
 def _alike(then: Fingerprint, now: Fingerprint) -> bool:
-    """A sweep's trial that reads stray memory may kill the process in one run only."""
-    stray = then == "signal" or (now == "signal" and isinstance(then, str) and bool(then))
+    """A sweep's trial that reads stray memory may kill the process in one run only.
+
+    And one that raises in an executor's thread may leave the others waiting for it.
+    """
+    fails_loudly = isinstance(then, str) and bool(then)
+    stray = then == "signal" or (fails_loudly and now in ("signal", HANG))
     return stray or same_fingerprint(then, now)
 
 

@@ -12,6 +12,7 @@ from rnnbench.checking.trials import Trials, fewer_options, without
 from rnnbench.records.outcome import Fingerprint, Outcome, Signature
 from rnnbench.records.verdict import Verdict
 from rnnbench.targets.build import Build
+from rnnbench.targets.worker import HANG
 from rnnbench_workloads.families import FAMILIES
 from rnnbench_workloads.families.family import Spec
 
@@ -50,7 +51,7 @@ def _attempts(trials: Trials, name: str, spec: Spec) -> Iterator[tuple[Spec, Out
 
 def check_sweep(build: Build, case: Sweep) -> Outcome:
     failed: dict[str, Outcome] = {}
-    absent, blockers, right = set(), set(), 0
+    absent, blockers, right, hung = set(), set(), 0, False
     blocked = [_blocked_by(build, trial) for trial in case.trials]  # before a worker is taken
     with Trials(build, case.implementation.kernels) as trials:
         for number, trial in enumerate(case.trials):
@@ -62,8 +63,12 @@ def check_sweep(build: Build, case: Sweep) -> Outcome:
             right += outcome.verdict is Verdict.PASS
             if outcome.verdict.faulty:
                 failed[_entry(number)] = outcome
-                if outcome.verdict is Verdict.TIMEOUT:
+            if outcome.verdict is Verdict.TIMEOUT:
+                # One hang may be on record, so the other trials must still be run.
+                if hung or outcome.signature.cause != HANG:
+                    failed["the rest"] = replace(outcome, signature=Signature(cause="not run"))
                     break
+                hung = True
     notes = [f"{right} of {len(case.trials)} models right"]
     notes += [f"some not run, because of {', '.join(sorted(blockers))}"] if blockers else []
     if absent and not (right or failed):

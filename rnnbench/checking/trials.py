@@ -54,6 +54,16 @@ class Trials(contextlib.AbstractContextManager["Trials"]):
         return own.valid(options) and (not self.ours or own.ours(options))
 
     def run(self, family: str, spec: Spec) -> Outcome:
+        if not spec.get("onednn"):
+            return self._run(family, spec)
+        # A user chooses oneDNN for a whole process. Turned on after other graphs have run, it
+        # crashes by the luck of the heap.
+        self.restart()
+        outcome = self._run(family, spec)
+        self.restart()
+        return outcome
+
+    def _run(self, family: str, spec: Spec) -> Outcome:
         settings, own = self.build.settings, FAMILIES[family]
         try:
             self._worker = self._worker or self._stack.enter_context(
