@@ -96,5 +96,7 @@ def test_a_direct_comparison_corrects_every_move_that_crosses_it(folder):
     a, b, c = (folder.time(n, ratio) for n, ratio in enumerate([1, 2, 3]))
     folder.compare(a, b, "slower", 2.2)
     folder.compare(b, c, "inconclusive", 0.9)
-    claimed = {(m.earlier, m.later): [s.ratio for s in m.shifts] for m in moves(folder.series, [ID])}
+    claimed = {
+        (m.earlier, m.later): [s.ratio for s in m.shifts] for m in moves(folder.series, [ID])
+    }
     assert claimed == {("0", "1"): [2.2], ("1", "2"): [], ("0", "2"): [1.98]}

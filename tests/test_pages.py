@@ -233,7 +233,7 @@ READ_EVERY_ANSWER = """() => {
       [li.closest("div").id, li.dataset.cases, li.querySelector(".badge")?.classList[1]].join("|"));
     const speeds = [...document.querySelectorAll("#faster li, #slower li")].map((li) =>
       `${li.closest("div").id} ${li.textContent}`);
-    const timed = document.getElementById("move").textContent.match(/timed on (\\S+) and (\\S+) is/);
+    const timed = window.move.textContent.match(/timed on (\\S+) and (\\S+) is/);
     answers.push([now.value, next.value, lines.join(";"), timed?.slice(1), speeds]);
   }
   return JSON.stringify(answers);
@@ -302,9 +302,12 @@ def test_every_statement_on_speed_follows_from_the_stored_results(answers, repos
         assert pair or not lines
         if not pair:
             continue
-        assert all(release == used or release not in timed for release, used in zip((now, then), pair))
+        assert all(a == b or a not in timed for a, b in zip((now, then), pair, strict=True))
         first, last = sorted(map(order.index, pair))
-        steps, power = list(itertools.pairwise(order[first : last + 1])), (-1) ** (pair[1] == order[first])
+        steps, power = (
+            list(itertools.pairwise(order[first : last + 1])),
+            (-1) ** (pair[1] == order[first]),
+        )
         said = {line.split()[1]: line for line in lines}
         for name in timed[pair[0]].keys() & timed[pair[1]].keys():
             old, new = (timed[release][name] for release in pair)
@@ -317,7 +320,9 @@ def test_every_statement_on_speed_follows_from_the_stored_results(answers, repos
             forwards = "slower" if ratio**power > 1 else "faster"
             proof = forwards in [comparison["verdict"] for comparison in between]
             lows, highs = zip(old["reference_interval"], new["reference_interval"], strict=True)
-            plain = max(lows) > min(highs) and (recorded > 1.05 if ratio > 1 else 1 / recorded > 1.05)
+            plain = max(lows) > min(highs) and (
+                recorded > 1.05 if ratio > 1 else 1 / recorded > 1.05
+            )
             if not (line := said.pop(name, None)):
                 assert size < 1.05 or not plain, (pair, name)
                 continue
@@ -325,28 +330,35 @@ def test_every_statement_on_speed_follows_from_the_stored_results(answers, repos
             assert line.startswith(word) and size > 1.05, line
             assert float(line.split()[3][:-1]) == pytest.approx(ratio, rel=0.02, abs=0.006), line
             assert plain if "not yet" in line else proof, line
-            assert ("wrong results" in line) == ({old["verdict"], new["verdict"]} != {"pass"}), line
+            wrong = {release for release in pair if timed[release][name]["verdict"] != "pass"}
+            assert set(line.partition("wrong results on")[2].split()) - {"and"} == wrong, line
         assert not said
     assert claims > 1000
 
 
-def test_every_committed_change_was_put_to_compare(committed):
-    assert "not compared" not in (committed / "regressions.html").read_text()
+def test_every_committed_change_was_compared_and_shows_its_operators(visit):
+    page = visit("regressions.html")
+    assert "not compared" not in page.inner_text("main")
+    row = page.locator("tr", has_text=re.compile(r"2.6.2 → 3.0.0\s+sparse_bpr/static/train"))
+    row.locator("summary").click()
+    expect(row.locator("details tbody th").first).to_have_text("adam_")
+    assert "faster, confirmed" in page.locator(".changes").last.inner_text()  # by our own commits
 
 
 def test_a_chart_gives_its_values(visit):
     page = visit("workload-sparse_bpr.html")
     figure = page.locator("figure", has_text="Time over that of eager mode on 2.6.2").first
-    tip = figure.locator(".tip", has_text="eager on 2.6.2")
-    point = tip.locator("xpath=preceding-sibling::span[1]")
-    assert not tip.is_visible()
-    for reach in (point.focus, point.hover):
+    point = figure.locator(".point:has(+ .tip :text('eager on 2.6.2'))").first
+    tip = figure.locator(".tip:visible")
+    expect(tip).to_have_count(0)
+    # Forced, because another mode's mark lies on this one.
+    for reach in (point.focus, functools.partial(point.hover, force=True)):
         reach()
-        assert tip.is_visible()
+        expect(tip).to_contain_text("eager on 2.6.2: 1×")
+        expect(tip).to_contain_text("static on 2.6.2")
         point.blur()
-    assert "1×" in tip.inner_text()
     figure.locator("summary").click()
-    assert "confirmed change" in figure.locator("tr", has_text="2.3.2").first.inner_text()
+    assert "confirmed change" in figure.locator("tr", has_text="2.3.2eager").inner_text()
     assert "eager mode on 2.6.2" in page.inner_text("main")
 
 

@@ -17,7 +17,7 @@ class Shift(NamedTuple):
     id: CaseId
     ratio: float  # the later build's time over the earlier one's
     confirmed: bool  # by `compare`. Otherwise only the two intervals are apart
-    wrong: bool
+    wrong: tuple[bool, bool]  # on the earlier build, and on the later
 
 
 class Move(NamedTuple):
@@ -53,7 +53,7 @@ def _shift(old: Measurement, new: Measurement, steps: Sequence[Change]) -> Shift
 
     confirmed = bears_it_out(proven)
     if is_notable(ratio) and (confirmed or (bears_it_out(recorded) and _apart(old, new))):
-        return Shift(new.id, round(ratio, 3), confirmed, old.verdict.faulty or new.verdict.faulty)
+        return Shift(new.id, round(ratio, 3), confirmed, (old.verdict.faulty, new.verdict.faulty))
     return None
 
 
@@ -71,5 +71,8 @@ def moves(series: Series, ids: Collection[CaseId]) -> Iterator[Move]:
         ]
         within = {column.label for column in columns[start : end + 1]}
         steps = [c for c in changes if {c.before.label, c.after.label} <= within]
-        shifts = (_shift(earlier.results[i], later.results[i], [c for c in steps if c.id == i]) for i in shared)
+        shifts = (
+            _shift(earlier.results[i], later.results[i], [c for c in steps if c.id == i])
+            for i in shared
+        )
         yield Move(earlier.label, later.label, len(shared), list(filter(None, shifts)))

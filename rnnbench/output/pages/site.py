@@ -20,10 +20,10 @@ from rnnbench.records.case_id import CaseId
 from rnnbench.records.metrics import METRICS, TIME, Metric
 from rnnbench.records.place import History
 from rnnbench.records.settings import Settings
-from rnnbench.records.verdict import Judgement, Verdict
+from rnnbench.records.verdict import Verdict
 from rnnbench.results.archive import Archive
-from rnnbench.results.changes import NOTABLE
-from rnnbench.results.columns import Column, Series
+from rnnbench.results.changes import NOTABLE, speed_changes
+from rnnbench.results.columns import Column, Series, Step
 from rnnbench.support.files import write_text
 from rnnbench.support.text import amount, duration, file_name, printable
 
@@ -94,8 +94,9 @@ class _Site:
     def _sections(self, number: int, series: Series, ids: Sequence[CaseId]) -> list[dict[str, Any]]:
         sections, columns = [], series.ordered()
         latest = columns[-1] if series.history is History.SUITE else series.columns[series.newest]
-        changed = Judgement.SLOWER, Judgement.FASTER
-        confirmed = [step for step, own in series.comparisons.items() if own.verdict in changed]
+        confirmed = [
+            Step(c.before.label, c.after.label, c.id) for c in speed_changes(series) if c.confirmed
+        ]
         for group in sorted({i.group for i in ids}, key=lambda g: ("/train" not in g, g)):
             members = [i for i in ids if i.group == group]
             rows = [latest.results[i] for i in members if i in latest.results]

@@ -89,7 +89,9 @@
         if (ratio > 1 !== (kind === "slower")) return [];
         const words = ` takes ${ratio.toFixed(2)}× the time that it takes on ${now.label}. `;
         const marks = [badge(confirmed && !wrong ? kind : "neutral", confirmed ? "confirmed" : "not yet confirmed")];
-        return [line([id], link(id, id), words, ...marks, ...(wrong ? [" ", badge("wrong", "wrong results")] : []))];
+        const wrongOn = (forwards ? [now, next] : [next, now]).filter((_, at) => wrong[at]).map(({ label }) => label);
+        if (wrongOn.length) marks.push(" ", badge("wrong", `wrong results on ${wrongOn.join(" and ")}`));
+        return [line([id], link(id, id), words, ...marks)];
       });
     const [before, after] = [now, next].map(({ packaging: [wheel, python] }) => `${wheel} on Python ${python}`);
     return [
