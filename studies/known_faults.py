@@ -14,8 +14,10 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from rnnbench.catalogue import cases
+from rnnbench.catalogue.sweeps import Sweep
 from rnnbench.checking import record
-from rnnbench.checking.known import same_way
+from rnnbench.checking.known import STRAY, same_way
+from rnnbench.checking.sweep import entry
 from rnnbench.records.base import SCHEMA, encode
 from rnnbench.records.catalogue import Recorded, ShippedRecord
 from rnnbench.records.outcome import Outcome
@@ -37,9 +39,22 @@ def _alike(recorded: Recorded, result: Outcome) -> bool:
     return recorded.verdict is result.verdict and then.absent == now.absent and same_way(then, now)
 
 
+def _without_stray_values(result: Outcome, case: cases.Case | None, release: str) -> Outcome:
+    """Before 2.2.1 the gradients of stacked layers take in whatever the heap held."""
+    if not (isinstance(case, Sweep) and Version(release) < Version("2.2.1")):
+        return result
+    stacked = {entry(n) for n, trial in enumerate(case.trials) if trial.spec.get("layers", 1) > 1}
+    tensors = {
+        name: STRAY if name in stacked and not isinstance(how, str) else how
+        for name, how in result.signature.tensors.items()
+    }
+    return replace(result, signature=replace(result.signature, tensors=tensors))
+
+
 def _joined(reports: Iterable[Verdicts]) -> ShippedRecord:
     """With one entry for the releases on which a case goes alike."""
-    ours = {case.id for case in cases.everything(Settings()) if case.implementation.kernels}
+    declared = {case.id: case for case in cases.everything(Settings())}
+    ours = {case.id for case in declared.values() if case.implementation.kernels}
     merged: dict[str, list[Recorded]] = defaultdict(list)
     commits = {}
     for report in reports:
@@ -51,7 +66,8 @@ def _joined(reports: Iterable[Verdicts]) -> ShippedRecord:
             for r in report.results
             if r.id not in ours and r.verdict is Verdict.ERROR
         }
-        for result in report.results:
+        for stored in report.results:
+            result = _without_stray_values(stored, declared.get(stored.id), release)
             # A timeout may be the machine's doing, and a fault of our own layers is excused only
             # where Paddle's own raise the very same error.
             slow = result.verdict is Verdict.TIMEOUT and result.signature.cause != HANG
@@ -64,7 +80,7 @@ def _joined(reports: Iterable[Verdicts]) -> ShippedRecord:
             ):
                 continue
             own = merged[result.id]
-            at = next((n for n, entry in enumerate(own) if _alike(entry, result)), len(own))
+            at = next((n for n, kept in enumerate(own) if _alike(kept, result)), len(own))
             if at == len(own):
                 own.append(
                     Recorded(id=result.id, verdict=result.verdict, signature=result.signature)

@@ -8,10 +8,12 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
+from packaging.version import Version
 
 from rnnbench.catalogue.sweeps import SUBJECTS, Sweep, sweeps
+from rnnbench.checking import record
 from rnnbench.checking.fuzz import draw
-from rnnbench.checking.known import unexplained
+from rnnbench.checking.known import STRAY, unexplained
 from rnnbench.checking.sweep import check_sweep
 from rnnbench.checking.trials import Trials
 from rnnbench.records.outcome import Outcome, Signature
@@ -81,6 +83,16 @@ def test_a_trial_on_record_as_dying_may_fail_in_another_way_but_no_other_may_die
     )
     now = {"trial 1": "RuntimeError", **{f"trial {n}": "signal" for n in (2, 3, 4)}}
     assert unexplained(then, Signature(tensors=now)) == ["trial 3", "trial 4"]
+
+
+def test_stray_values_are_excused_only_in_stacked_layers_of_the_releases_that_have_them():
+    declared, releases = {sweep.id: sweep for sweep in sweeps()}, set()
+    for result in record.results():
+        for name in (name for name, how in result.signature.tensors.items() if how == STRAY):
+            assert declared[result.id].trials[int(name.split()[1])].spec["layers"] > 1
+            assert unexplained(result.signature, Signature(tensors={name: (7.0, 6.0)})) == []
+            releases.update(result.releases)
+    assert max(releases, key=Version) == "2.2.0"
 
 
 @pytest.mark.parametrize(

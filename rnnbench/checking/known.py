@@ -21,6 +21,7 @@ from rnnbench_workloads.comparator import same_fingerprint
 Baseline = Sequence[Outcome]
 _Earlier = Outcome | Recorded
 _Result = TypeVar("_Result", bound=Outcome)
+STRAY = "stray memory"  # on record for a trial whose wrong values differ from run to run
 _OTHER_BATCH = re.compile(r" \(batch \d+\)")
 
 
@@ -41,7 +42,7 @@ def _alike(then: Fingerprint, now: Fingerprint) -> bool:
     And one that raises in an executor's thread may leave the others waiting for it.
     """
     fails_loudly = isinstance(then, str) and bool(then)
-    stray = then == "signal" or (fails_loudly and now in ("signal", HANG))
+    stray = then in ("signal", STRAY) or (fails_loudly and now in ("signal", HANG))
     return stray or same_fingerprint(then, now)
 
 

@@ -17,7 +17,7 @@ from rnnbench_workloads.families import FAMILIES
 from rnnbench_workloads.families.family import Spec
 
 
-def _entry(number: int) -> str:
+def entry(number: int) -> str:
     return f"trial {number}"
 
 
@@ -62,7 +62,7 @@ def check_sweep(build: Build, case: Sweep) -> Outcome:
                 absent.update([] if outcome.verdict.supported else [outcome.detail])
             right += outcome.verdict is Verdict.PASS
             if outcome.verdict.faulty:
-                failed[_entry(number)] = outcome
+                failed[entry(number)] = outcome
             if outcome.verdict is Verdict.TIMEOUT:
                 # One hang may be on record, so the other trials must still be run.
                 if hung or outcome.signature.cause != HANG:
@@ -90,7 +90,7 @@ def check_sweep(build: Build, case: Sweep) -> Outcome:
 
 def explain_failure(build: Build, case: Sweep, outcome: Outcome, news: Collection[str]) -> Outcome:
     """Put the first trial among `news` at the head of the detail, made as small as it can be."""
-    chosen = [trial for number, trial in enumerate(case.trials) if _entry(number) in news]
+    chosen = [trial for number, trial in enumerate(case.trials) if entry(number) in news]
     if not chosen or outcome.verdict is Verdict.TIMEOUT:
         specs = "".join(f"with {trial.spec}\n" for trial in chosen[-1:])
         return replace(outcome, detail=specs + outcome.detail)

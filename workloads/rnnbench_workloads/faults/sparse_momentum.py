@@ -27,4 +27,5 @@ FAULT = Fault(
     expected=lambda control: right_update(-gradient_of(INPUTS)),
     implementations={"eager": in_eager, "fixed": on_kernels(in_fixed)},
     remedies={"eager": Remedy(dense_table, lambda code: update_of(INPUTS, code(5, 3), "Momentum"))},
+    undefined=True,
 )
