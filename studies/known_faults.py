@@ -36,7 +36,8 @@ MACHINE = "reference"  # only what a maintainer has recorded excuses a fault for
 
 def _alike(recorded: Recorded, result: Outcome) -> bool:
     then, now = recorded.signature, result.signature
-    return recorded.verdict is result.verdict and then.absent == now.absent and same_way(then, now)
+    each_way = same_way(then, now) and same_way(now, then)  # one way alone would spread an excuse
+    return recorded.verdict is result.verdict and then.absent == now.absent and each_way
 
 
 def _without_stray_values(result: Outcome, case: cases.Case | None, release: str) -> Outcome:
