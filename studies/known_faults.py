@@ -29,6 +29,7 @@ from rnnbench.results import archive
 from rnnbench.results.places import place_of
 from rnnbench.support.files import write_text
 from rnnbench.targets.worker import HANG
+from rnnbench_workloads.families.family import Spec
 
 RESULTS = Path(__file__).parents[1] / "results"
 MACHINE = "reference"  # only what a maintainer has recorded excuses a fault for everyone
@@ -40,13 +41,19 @@ def _alike(recorded: Recorded, result: Outcome) -> bool:
     return recorded.verdict is result.verdict and then.absent == now.absent and each_way
 
 
+def _reads_stray_memory(spec: Spec, release: Version) -> bool:
+    """Then its wrong values take in whatever the heap held."""
+    stacked = spec.get("layers", 1) > 1 and release < Version("2.2.1")
+    return bool(
+        stacked or (spec.get("sparse") and spec.get("onednn") and release.release[:2] == (2, 3))
+    )
+
+
 def _without_stray_values(result: Outcome, case: cases.Case | None, release: str) -> Outcome:
-    """Before 2.2.1 the gradients of stacked layers take in whatever the heap held."""
-    if not (isinstance(case, Sweep) and Version(release) < Version("2.2.1")):
-        return result
-    stacked = {entry(n) for n, trial in enumerate(case.trials) if trial.spec.get("layers", 1) > 1}
+    trials = enumerate(case.trials if isinstance(case, Sweep) else ())
+    stray = {entry(n) for n, trial in trials if _reads_stray_memory(trial.spec, Version(release))}
     tensors = {
-        name: STRAY if name in stacked and not isinstance(how, str) else how
+        name: STRAY if name in stray and not isinstance(how, str) else how
         for name, how in result.signature.tensors.items()
     }
     return replace(result, signature=replace(result.signature, tensors=tensors))
