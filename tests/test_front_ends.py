@@ -120,7 +120,7 @@ def test_the_asv_task_confirms_a_commit_that_slows_the_kernels(clone):
     nap = "    __import__('time').sleep(0.02)\n    return out, tuple("
     (clone / LAYERS).write_text((clone / LAYERS).read_text().replace("    return out, tuple(", nap))
     git(clone, "commit", "-am", "slow")
-    chosen = ("HEAD", "-b", r"bilstm.track_ratio.*'fixed/forward'")
+    chosen = ("ALL", "-b", r"bilstm.track_ratio.*'fixed/forward'")
     quick = {
         "RNNBENCH_SIZE": "tiny",
         "RNNBENCH_KERNELS": "ops",

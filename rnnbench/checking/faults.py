@@ -10,7 +10,7 @@ from rnnbench.catalogue import cases
 from rnnbench.catalogue.cases import FaultCase
 from rnnbench.checking import answers, record
 from rnnbench.checking.verdicts import judged, outcome_of, patience_for
-from rnnbench.records.outcome import Outcome
+from rnnbench.records.outcome import UNDEFINED, Outcome
 from rnnbench.records.verdict import Verdict
 from rnnbench.targets.build import Build
 from rnnbench.targets.worker import Failure
@@ -37,7 +37,7 @@ def _run_fault(build: Build, case: FaultCase, control: bool, fresh: bool = False
     except Failure as failure:
         died = failure.verdict in (Verdict.ERROR, Verdict.CRASH)
         if case.fault.undefined and not control and died:
-            failure.cause = "undefined behaviour"
+            failure.cause = UNDEFINED
         return failure.outcome
     return outcome_of(judged(case, got, expected))
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from rnnbench.checking import record
 from rnnbench.records.build import BuildRecord
 from rnnbench.records.catalogue import Recorded
-from rnnbench.records.outcome import Fingerprint, Outcome, Signature
+from rnnbench.records.outcome import UNDEFINED, Fingerprint, Outcome, Signature
 from rnnbench.records.verdict import Verdict
 from rnnbench.support.errors import RnnbenchError
 from rnnbench.targets.releases import release_name
@@ -54,6 +54,8 @@ def unexplained(recorded: Signature, now: Signature) -> list[str]:
 
 def same_way(recorded: Signature, now: Signature) -> bool:
     """Whether two signatures show one fault, with the same values on the same inputs."""
+    if recorded.cause == UNDEFINED and not now.cause:  # it survived, with whatever it had read
+        now = replace(now, cause=UNDEFINED, tensors=recorded.tensors)
     if (recorded.cause, recorded.inputs) != (now.cause, now.inputs):
         return False
     if recorded.tensors.keys() != now.tensors.keys() or unexplained(recorded, now):

@@ -12,6 +12,7 @@ from rnnbench.records.verdict import Status, Verdict
 
 # Tells one way of being wrong from another: a name, or the norms of a tensor and of its error.
 Fingerprint = tuple[Figure, Figure] | str
+UNDEFINED = "undefined behaviour"  # the cause of any death of a case that reads stray memory
 
 
 class Signature(Record, frozen=True, kw_only=True, omit_defaults=True):
