@@ -6,15 +6,16 @@ import pytest
 from msgspec.structs import replace
 
 from helpers import case
-from rnnbench.checking import record
+from rnnbench.checking import faults, record
 from rnnbench.checking.check import check
-from rnnbench.checking.known import KnownFaults
+from rnnbench.checking.known import KnownFaults, same_way
 from rnnbench.records.build import BuildRecord
-from rnnbench.records.outcome import Outcome
+from rnnbench.records.outcome import UNDEFINED, Outcome, Signature
 from rnnbench.records.settings import Settings
 from rnnbench.records.verdict import Verdict
 from rnnbench.support.errors import CannotRun
 from rnnbench.targets.build import Build
+from rnnbench.targets.worker import HANG
 from studies.plants.patching import planted_in
 
 TINY, RAGGED = Settings(size="tiny"), "bilstm/eager/train/ragged"
@@ -96,3 +97,30 @@ def test_a_hang_is_a_quick_verdict(broken, monkeypatch):
     with Build(broken("hang"), TINY) as build:
         outcome = check(build, case("bilstm/eager/forward"))
     assert (outcome.verdict, outcome.detail) == ("timeout", "it hangs: no answer in 2 s")
+
+
+@pytest.mark.parametrize(
+    ("runs", "known"), [(["survives", "survives", "dies"], True), (["survives"] * 3, False)]
+)
+def test_a_crash_that_became_wrong_values_is_new_unless_it_was_luck(
+    stock, monkeypatch, runs, known
+):
+    outcomes = {
+        "survives": Outcome(
+            verdict=Verdict.WRONG, signature=Signature(tensors={"out": (1.0, 0.5)})
+        ),
+        "dies": Outcome(verdict=Verdict.CRASH, signature=Signature(cause=UNDEFINED)),
+    }
+    script = iter(runs)
+
+    def run(build, case, control, fresh=False):
+        return Outcome(verdict=Verdict.PASS) if control else outcomes[next(script)]
+
+    stock.describe()
+    monkeypatch.setattr(faults, "_run_fault", run)
+    assert check(stock, case("faults/lstm_without_bias/eager")).known is known
+
+
+def test_a_baseline_that_names_a_death_covers_any_death_of_stray_memory():
+    assert same_way(Signature(cause="signal"), Signature(cause=UNDEFINED))
+    assert not same_way(Signature(cause=HANG), Signature(cause=UNDEFINED))

@@ -13,10 +13,10 @@ from packaging.version import Version
 from rnnbench.catalogue.sweeps import SUBJECTS, Sweep, sweeps
 from rnnbench.checking import record
 from rnnbench.checking.fuzz import draw
-from rnnbench.checking.known import STRAY, same_way, unexplained
+from rnnbench.checking.known import STRAY, unexplained
 from rnnbench.checking.sweep import check_sweep
 from rnnbench.checking.trials import Trials
-from rnnbench.records.outcome import UNDEFINED, Outcome, Signature
+from rnnbench.records.outcome import Outcome, Signature
 from rnnbench.records.verdict import Verdict
 from rnnbench.targets.worker import HANG, Failure, Worker
 from rnnbench_workloads import paddle_api
@@ -83,14 +83,6 @@ def test_a_trial_on_record_as_dying_may_fail_in_another_way_but_no_other_may_die
     )
     now = {"trial 1": "RuntimeError", **{f"trial {n}": "signal" for n in (2, 3, 4)}}
     assert unexplained(then, Signature(tensors=now)) == ["trial 3", "trial 4"]
-
-
-def test_a_case_on_record_as_dying_of_stray_memory_may_give_wrong_values_instead():
-    wrong = Signature(tensors={"update": (1.0, 0.5)})
-    assert same_way(Signature(cause=UNDEFINED), wrong)
-    assert not same_way(Signature(cause="signal"), wrong)
-    assert not same_way(Signature(cause=UNDEFINED), Signature(cause=HANG))
-    assert not same_way(Signature(cause=UNDEFINED), Signature(tensors=wrong.tensors, control=wrong))
 
 
 def test_stray_values_are_excused_only_on_old_releases():

@@ -20,6 +20,8 @@ from rnnbench.targets.worker import Failure
 PASSES_TO_TRUST = 8
 # A fault is a fault either way, so this only bounds the search for a run that passes.
 FAILURES_TO_TRUST = 12
+# A case that dies of stray memory survives now and then. One that always survives is another fault.
+_SECOND_CHANCES = 2
 
 _verdicts: WeakKeyDictionary[Build, dict[str, Verdict]] = WeakKeyDictionary()
 
@@ -69,6 +71,9 @@ def check_fault(build: Build, case: FaultCase) -> Outcome:
     _verdicts.setdefault(build, {})[case.id] = outcome.verdict
     if not outcome.verdict.supported:
         return outcome
+    if case.fault.undefined and outcome.verdict is Verdict.WRONG:
+        again = (_run_fault(build, case, control=False, fresh=True) for _ in range(_SECOND_CHANCES))
+        outcome = next((own for own in again if own.signature.cause == UNDEFINED), outcome)
     # What varies is Paddle's own loop, which our layers do not use.
     if case.fault.varies and not (case.implementation.kernels or _on_record(build, case, outcome)):
         outcome = _repeat(build, case, outcome)

@@ -54,8 +54,8 @@ def unexplained(recorded: Signature, now: Signature) -> list[str]:
 
 def same_way(recorded: Signature, now: Signature) -> bool:
     """Whether two signatures show one fault, with the same values on the same inputs."""
-    if recorded.cause == UNDEFINED and not now.cause:  # it survived, with whatever it had read
-        now = replace(now, cause=UNDEFINED, tensors=recorded.tensors)
+    if now.cause == UNDEFINED and recorded.cause not in ("", "lost", HANG):
+        recorded = replace(recorded, cause=UNDEFINED)  # a baseline may name the death itself
     if (recorded.cause, recorded.inputs) != (now.cause, now.inputs):
         return False
     if recorded.tensors.keys() != now.tensors.keys() or unexplained(recorded, now):

@@ -159,7 +159,7 @@ class Fault:
     implementations: Mapping[str, Callable[[bool], Arrays]]
     reports: Sequence[str] = ()
     varies: bool = False  # the outcome can differ between processes
-    undefined: bool = False  # it reads stray memory, so a crash on record may end in any way
+    undefined: bool = False  # it reads stray memory, so any crash or exception is this one fault
     remedies: Mapping[str, Remedy] = field(default_factory=dict)  # by implementation
     hangs_after: float | None = None  # for a fault that is a hang: the seconds that prove it
     hits: str = ""  # who meets it, in a few words
