@@ -50,6 +50,11 @@ class Folder:
     def changes(self):
         return [(change.after.label, change.confirmed) for change in speed_changes(self.series)]
 
+    @property
+    def claims(self):
+        every = moves(self.series, [ID])
+        return {(m.earlier, m.later): [shift.ratio for shift in m.shifts] for m in every}
+
 
 @pytest.fixture
 def folder(tmp_path, stock):
@@ -86,17 +91,11 @@ def test_a_slowdown_that_was_taken_back_confirms_no_later_noise(folder):
     a, b, c = (folder.time(n, ratio) for n, ratio in enumerate([1, 2, 1.07]))
     folder.compare(a, b, "slower", 2)
     folder.compare(b, c, "faster", 0.5)
-    claimed = {
-        (m.earlier, m.later): [s.ratio for s in m.shifts] for m in moves(folder.series, [ID])
-    }
-    assert claimed == {("0", "1"): [2], ("1", "2"): [0.5], ("0", "2"): []}
+    assert folder.claims == {("0", "1"): [2], ("1", "2"): [0.5], ("0", "2"): []}
 
 
 def test_a_direct_comparison_corrects_every_move_that_crosses_it(folder):
     a, b, c = (folder.time(n, ratio) for n, ratio in enumerate([1, 2, 3]))
     folder.compare(a, b, "slower", 2.2)
     folder.compare(b, c, "inconclusive", 0.9)
-    claimed = {
-        (m.earlier, m.later): [s.ratio for s in m.shifts] for m in moves(folder.series, [ID])
-    }
-    assert claimed == {("0", "1"): [2.2], ("1", "2"): [], ("0", "2"): [1.98]}
+    assert folder.claims == {("0", "1"): [2.2], ("1", "2"): [], ("0", "2"): [1.98]}

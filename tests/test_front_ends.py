@@ -34,6 +34,15 @@ def asv(folder, *command, **options):
     return run(folder, "asv_here", *command, **options)
 
 
+def asv_task(folder, *chosen, status=0):
+    quick = {
+        "RNNBENCH_SIZE": "tiny",
+        "RNNBENCH_KERNELS": "ops",
+        "RNNBENCH_CACHE": str(cache.root()),
+    }
+    return run(folder, "nox", "-s", "asv", "--", *chosen, status=status, HOME=str(folder), **quick)
+
+
 @pytest.fixture
 def clone(repository, tmp_path):
     folder = tmp_path / "clone"
@@ -106,12 +115,7 @@ def test_the_asv_task_fails_on_a_wrong_result_though_asv_does_not(clone):
     )
     git(clone, "commit", "-am", "broken")
     chosen = ("HEAD^!", "-b", r"bilstm.track_correctness.*'fixed/forward'")
-    quick = {
-        "RNNBENCH_SIZE": "tiny",
-        "RNNBENCH_KERNELS": "ops",
-        "RNNBENCH_CACHE": str(cache.root()),
-    }
-    said = run(clone, "nox", "-s", "asv", "--", *chosen, status=1, HOME=str(clone), **quick)
+    said = asv_task(clone, *chosen, status=1)
     assert "bilstm/fixed/forward: wrong" in said
 
 
@@ -121,12 +125,7 @@ def test_the_asv_task_confirms_a_commit_that_slows_the_kernels(clone):
     (clone / LAYERS).write_text((clone / LAYERS).read_text().replace("    return out, tuple(", nap))
     git(clone, "commit", "-am", "slow")
     chosen = ("ALL", "-b", r"bilstm.track_ratio.*'fixed/forward'")
-    quick = {
-        "RNNBENCH_SIZE": "tiny",
-        "RNNBENCH_KERNELS": "ops",
-        "RNNBENCH_CACHE": str(cache.root()),
-    }
-    said = run(clone, "nox", "-s", "asv", "--", *chosen, HOME=str(clone), **quick)
+    said = asv_task(clone, *chosen)
     assert "bilstm/fixed/forward: slower" in said
     run(clone, "rnnbench", "publish")
     assert "slower, confirmed" in (clone / "results" / "site" / "regressions.html").read_text()
