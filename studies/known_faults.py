@@ -20,7 +20,7 @@ from rnnbench.checking.known import STRAY, same_way
 from rnnbench.checking.sweep import entry
 from rnnbench.records.base import SCHEMA, encode
 from rnnbench.records.catalogue import Recorded, ShippedRecord
-from rnnbench.records.outcome import Outcome
+from rnnbench.records.outcome import Fingerprint, Outcome
 from rnnbench.records.place import History
 from rnnbench.records.report import Verdicts
 from rnnbench.records.settings import Settings
@@ -41,19 +41,22 @@ def _alike(recorded: Recorded, result: Outcome) -> bool:
     return recorded.verdict is result.verdict and then.absent == now.absent and each_way
 
 
-def _reads_stray_memory(spec: Spec, release: Version) -> bool:
-    """Then its wrong values take in whatever the heap held."""
+def _by_luck_of_the_heap(spec: Spec, how: Fingerprint, release: Version) -> bool:
+    """Whether the trial reads stray memory, so that another run of it fails in another way."""
+    sparse, line = spec.get("sparse"), release.release[:2]
+    if isinstance(how, str):
+        # A tied table's gradient is dense.
+        clips_rows = sparse and spec.get("clip") == "norm" and not spec.get("tied")
+        return bool(clips_rows and spec.get("mode", "eager") == "eager" and line == (2, 4))
     stacked = spec.get("layers", 1) > 1 and release < Version("2.2.1")
-    return bool(
-        stacked or (spec.get("sparse") and spec.get("onednn") and release.release[:2] == (2, 3))
-    )
+    return bool(stacked or (sparse and spec.get("onednn") and line == (2, 3)))
 
 
 def _without_stray_values(result: Outcome, case: cases.Case | None, release: str) -> Outcome:
     trials = enumerate(case.trials if isinstance(case, Sweep) else ())
-    stray = {entry(n) for n, trial in trials if _reads_stray_memory(trial.spec, Version(release))}
+    specs = {entry(number): trial.spec for number, trial in trials}
     tensors = {
-        name: STRAY if name in stray and not isinstance(how, str) else how
+        name: STRAY if _by_luck_of_the_heap(specs.get(name, {}), how, Version(release)) else how
         for name, how in result.signature.tensors.items()
     }
     return replace(result, signature=replace(result.signature, tensors=tensors))

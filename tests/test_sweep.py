@@ -14,7 +14,7 @@ from rnnbench.catalogue.sweeps import SUBJECTS, Sweep, sweeps
 from rnnbench.checking import record
 from rnnbench.checking.fuzz import draw
 from rnnbench.checking.known import STRAY, unexplained
-from rnnbench.checking.sweep import check_sweep
+from rnnbench.checking.sweep import check_sweep, entry
 from rnnbench.checking.trials import Trials
 from rnnbench.records.outcome import Outcome, Signature
 from rnnbench.records.verdict import Verdict
@@ -91,7 +91,25 @@ def test_stray_values_are_excused_only_on_old_releases():
         for name in (name for name, how in result.signature.tensors.items() if how == STRAY):
             assert unexplained(result.signature, Signature(tensors={name: (7.0, 6.0)})) == []
             releases.update(result.releases)
-    assert max(releases, key=Version) == "2.3.2"
+    assert max(releases, key=Version) == "2.4.2"
+
+
+@pytest.mark.parametrize("release", ["2.4.0rc0", "2.4.0", "2.4.1", "2.4.2", "2.3.2", "2.5.0"])
+@pytest.mark.parametrize("trapped", [False, True])
+def test_a_clipped_sparse_gradient_may_die_in_any_way_on_2_4_alone(release, trapped):
+    sweep = Sweep("sparse_tables", "eager", trapped)
+    (then,) = (r.signature for r in record.results() if r.id == sweep.id and release in r.releases)
+    raised = Signature(tensors=dict.fromkeys(then.tensors, "OSError: never seen before"))
+    excused = set(then.tensors) - set(unexplained(then, raised))
+    clipped = {
+        entry(number)
+        for number, (spec, _) in enumerate(sweep.trials)
+        if spec.get("clip") == "norm" and not spec.get("tied")
+        if isinstance(then.tensors.get(entry(number)), str)
+    }
+    crashed = {name for name, how in then.tensors.items() if how == "signal"}
+    assert excused == crashed | (clipped if release.startswith("2.4") else set())
+    assert clipped or release == "2.5.0"
 
 
 @pytest.mark.parametrize(

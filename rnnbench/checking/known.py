@@ -21,7 +21,7 @@ from rnnbench_workloads.comparator import same_fingerprint
 Baseline = Sequence[Outcome]
 _Earlier = Outcome | Recorded
 _Result = TypeVar("_Result", bound=Outcome)
-STRAY = "stray memory"  # on record for a trial whose wrong values differ from run to run
+STRAY = "stray memory"  # on record for a trial that fails in another way from run to run
 _OTHER_BATCH = re.compile(r" \(batch \d+\)")
 
 
