@@ -6,13 +6,11 @@ from typing import Any, Iterable, NamedTuple
 
 import paddle
 
-from rnnbench_kernels import _paddle
+from rnnbench_kernels import _adam_state, _paddle
 from rnnbench_kernels._checks import is_tensor, require_tensor
-from rnnbench_kernels._dynamic import choose
+from rnnbench_kernels._gradients import nonzero_rows, stored_gradient, table_of
 from rnnbench_kernels._path import tuned, tuned_for
-from rnnbench_kernels._sparse import Rows, SparseEmbedding, table_of
-
-_STATE_VERSION = 1
+from rnnbench_kernels._sparse import SparseEmbedding
 
 
 class Constants(NamedTuple):
@@ -34,8 +32,6 @@ class _Trained:
         if not (isinstance(given, SparseEmbedding) or is_tensor(given)):
             raise TypeError("SparseAdam takes SparseEmbedding layers, and parameters")
         self._given, self.steps = given, 0
-        self.table = table_of(given) if is_tensor(given) else given
-        self._rows = Rows.of(self.weight) if self.table else None
         self._moments: list[Any] = []
 
     @property
@@ -43,28 +39,18 @@ class _Trained:
         return self._given if is_tensor(self._given) else self._given.weight
 
     @property
-    def rows(self) -> Rows | None:
-        if self._rows and self._rows.weight is not self.weight:
-            self._rows = Rows.of(self.weight)
-        return self._rows
+    def is_table(self) -> bool:
+        return table_of(self.weight) is not None
 
     @property
     def moments(self) -> list[Any]:
         weight = self.weight
-        if not self._moments and self.table and tuned_for(weight):
+        if not self._moments and self.is_table and tuned_for(weight):
             self._moments = tuned("rows").zero_moments(weight)
         self._moments = self._moments or [paddle.zeros_like(weight) for _ in range(2)]
         for moment in self._moments:
             require_tensor("Adam's state", moment, weight.shape, like=weight)
         return self._moments
-
-    def pending(self) -> tuple[Any, Any] | None:
-        """The rows' ids, which are None for an ordinary parameter, and their gradient."""
-        if self.weight.stop_gradient or self.weight.grad is None:
-            return None
-        if self.weight.grad.is_selected_rows():
-            raise TypeError("SparseAdam needs a SparseEmbedding in place of sparse=True")
-        return self.rows.pending() if self.rows else (None, self.weight.grad)
 
     def regularizer(self, kind: str) -> float | None:
         """The coefficient of its `ParamAttr`'s, which is 0 for the other kind."""
@@ -80,8 +66,27 @@ def _moved(old: list[Any], gradient: Any, k: Constants) -> list[Any]:
     return [k.keep * value - change, first, second]
 
 
+def _update(own: _Trained, state: list[Any], ids: Any, gradient: Any, k: Constants) -> None:
+    if l1 := own.regularizer("L1Decay"):
+        values = own.weight if ids is None else paddle.gather(own.weight, ids)
+        gradient = gradient + l1 * paddle.sign(values)
+    if ids is None:
+        for tensor, after in zip(state, _moved(state, gradient, k)):
+            paddle.assign(after, tensor.detach())
+    elif tuned_for(own.weight):
+        tuned("rows").adam_step(state, ids, gradient, k)
+    else:
+        old = [paddle.gather(tensor, ids) for tensor in state]
+        for tensor, after in zip(state, _moved(old, gradient, k)):
+            paddle.scatter_(tensor.detach(), ids, after)
+
+
+def _has_work(weight: Any, gradient: Any) -> bool:
+    return gradient is not None and not weight.stop_gradient
+
+
 class SparseAdam(paddle.optimizer.Optimizer):  # type: ignore[misc]
-    """Lazy Adam: of a `SparseEmbedding`, only rows that were looked up move, or decay.
+    """Lazy Adam: of a `SparseEmbedding`, only rows whose gradient is not zero move, or decay.
 
     It takes such tables, or any parameters: those that are no table's get plain Adam.
     `weight_decay` is added to the gradient (L2), or with `decoupled` taken off the row (AdamW).
@@ -102,19 +107,22 @@ class SparseAdam(paddle.optimizer.Optimizer):  # type: ignore[misc]
         name: str | None = None,
     ) -> None:
         tables = [embeddings] if isinstance(embeddings, SparseEmbedding) else embeddings
-        given = {id(own): own for own in (*(tables or ()), *(parameters or ()))}
-        self._trained = [_Trained(own) for own in given.values()]
-        weights = [own.weight for own in self._trained]
-        if not weights:
+        by_weight: dict[int, _Trained] = {}
+        for own in map(_Trained, (*(tables or ()), *(parameters or ()))):
+            by_weight.setdefault(id(own.weight), own)
+        self._trained = list(by_weight.values())
+        if not self._trained:
             raise TypeError("SparseAdam needs SparseEmbedding layers, or parameters")
-        if len(set(map(id, weights))) < len(weights):
-            raise ValueError("two tables share one weight: use one SparseEmbedding in both places")
         if not (0 <= beta1 < 1 and 0 <= beta2 < 1 and epsilon > 0 and (weight_decay or 0) >= 0):
             raise ValueError("the betas must lie in [0, 1), epsilon above 0, weight_decay from 0")
-        super().__init__(0.0, weights, grad_clip=grad_clip, name=name)
-        self._learning_rate, self._clip = learning_rate, grad_clip
-        self._betas, self._epsilon = (beta1, beta2), epsilon
+        super().__init__(0.0, self._parameter_list, grad_clip=grad_clip, name=name)
+        self._learning_rate, self._betas, self._epsilon = learning_rate, (beta1, beta2), epsilon
         self._decay, self._decoupled = weight_decay or 0.0, decoupled
+
+    # What Paddle's methods work on. It follows a table that is given another weight.
+    _parameter_list = _param_groups = property(
+        lambda self: [own.weight for own in self._trained], lambda self, _: None
+    )
 
     def get_lr(self) -> float:
         rate = self._learning_rate
@@ -123,31 +131,49 @@ class SparseAdam(paddle.optimizer.Optimizer):  # type: ignore[misc]
     def set_lr(self, value: float) -> None:
         self._learning_rate = value
 
-    def clear_grad(self, set_to_zero: bool = True) -> None:
-        for own in self._trained:
-            if own.rows and set_to_zero:
-                own.rows.clear(own.rows.pending())
-            else:
-                own.weight.clear_gradient(set_to_zero)
-
-    def minimize(self, loss: Any, *_: Any, **__: Any) -> tuple[None, list[Any]]:
-        """As for Paddle's optimisers outside a graph, this is a step."""
-        if not paddle.in_dynamic_mode():
-            raise RuntimeError("SparseAdam runs only eagerly: in a static graph, use Paddle's Adam")
-        self.step()
-        return None, []
-
     def step(self) -> None:
         """It also clears the tables' gradients."""
+        self._step(self._parameter_list)
+
+    def minimize(
+        self,
+        loss: Any,
+        startup_program: Any = None,
+        parameters: Any = None,
+        no_grad_set: Any = None,
+    ) -> tuple[None, list[Any]]:
+        """As for Paddle's optimisers outside a graph, this is a step."""
+        self._step(parameters or self._parameter_list)
+        return None, []
+
+    def _step(self, weights: list[Any]) -> None:
+        if not paddle.in_dynamic_mode():
+            raise RuntimeError("SparseAdam runs only eagerly: in a static graph, use Paddle's Adam")
+        self.apply_gradients([(weight, stored_gradient(weight)) for weight in weights])
+        for weight in weights:
+            if table_of(weight) and not weight.stop_gradient:
+                weight.clear_gradient(False)
+
+    def apply_gradients(self, params_grads: list[tuple[Any, Any]]) -> list[Any]:
+        """One step on these pairs of a weight and its gradient."""
         with paddle.no_grad():
-            due = [(own, pending) for own in self._trained if (pending := own.pending())]
-            pairs = [(own.weight, pending[1]) for own, pending in due]
-            clipped = self._clip(pairs) if self._clip and pairs else pairs
-            for (own, pending), (_, gradient) in zip(due, clipped):
-                if not _paddle.found_overflow(self):
-                    self._update(own, pending[0], gradient)
-                if own.rows:
-                    own.rows.clear(pending)
+            due = [self._due(*pair) for pair in params_grads if _has_work(*pair)]
+            pairs = [(own.weight, rows[1]) for own, rows in due if rows]
+            clipped = iter(self._grad_clip(pairs) if self._grad_clip and pairs else pairs)
+            for own, rows in () if _paddle.found_overflow(self) else due:
+                state, constants = self._advance(own)
+                if rows:
+                    _update(own, state, rows[0], next(clipped)[1], constants)
+        return []
+
+    def _due(self, weight: Any, gradient: Any) -> tuple[_Trained, tuple[Any, Any] | None]:
+        """With the ids of its rows, or None for an ordinary parameter, and their gradient."""
+        own = self._of(weight)
+        if own is None:
+            raise ValueError(f"{weight.name} is not among this optimiser's parameters")
+        if gradient.is_selected_rows() and not own.is_table:
+            raise TypeError("SparseAdam needs a SparseEmbedding in place of sparse=True")
+        return own, nonzero_rows(gradient) if own.is_table else (None, gradient)
 
     def _advance(self, own: _Trained) -> tuple[list[Any], Constants]:
         """Count a step; return the weight with its moments, and the constants of the update."""
@@ -162,54 +188,30 @@ class SparseAdam(paddle.optimizer.Optimizer):  # type: ignore[misc]
             keep=1 - rate * self._decay if self._decoupled else 1.0,
         )
 
-    def _update(self, own: _Trained, ids: Any, gradient: Any) -> None:
-        state, constants = self._advance(own)
-        if l1 := own.regularizer("L1Decay"):
-            values = own.weight if ids is None else paddle.gather(own.weight, ids)
-            gradient = gradient + l1 * paddle.sign(values)
-        if own.table is None:
-            for tensor, after in zip(state, _moved(state, gradient, constants)):
-                paddle.assign(after, tensor.detach())
-        elif tuned_for(own.weight):
-            tuned("rows").adam_step(state, ids, gradient, own.table.padding_row, constants)
-        else:
-            old, real = (
-                [paddle.gather(tensor, ids) for tensor in state],
-                ids != own.table.padding_row,
-            )
-            for tensor, before, after in zip(state, old, _moved(old, gradient, constants)):
-                paddle.scatter_(tensor.detach(), ids, choose(real, after, before))
-
-    def _of(self, table: SparseEmbedding) -> _Trained | None:
-        return next((own for own in self._trained if own.table is table), None)
+    def _of(self, weight: Any) -> _Trained | None:
+        return next((own for own in self._trained if own.weight is weight), None)
 
     def _can_be_fused(self) -> bool:
         """Whether a step needs nothing but the gradient of one call."""
-        special = (own.pending() or own.regularizer("L1Decay") for own in self._trained)
-        return self._clip is None and not any(special)
+        return self._grad_clip is None and not any(
+            _has_work(own.weight, stored_gradient(own.weight)) or own.regularizer("L1Decay")
+            for own in self._trained
+        )
 
     def state_dict(self) -> dict[str, Any]:
         """For `paddle.save`. Tables and parameters are numbered in the order they were given."""
-        state: dict[str, Any] = {"version": _STATE_VERSION}
-        for n, own in enumerate(self._trained):
-            first, second = own.moments
-            state.update({f"{n}.step": own.steps, f"{n}.moment1": first, f"{n}.moment2": second})
+        state = _adam_state.write([(own.steps, own.moments) for own in self._trained])
         if hasattr(self._learning_rate, "state_dict"):
             state["scheduler"] = self._learning_rate.state_dict()
         return state
 
-    def set_state_dict(self, state: dict[str, Any]) -> None:
-        if state.get("version") != _STATE_VERSION:
-            raise ValueError(f"this is no SparseAdam state of version {_STATE_VERSION}")
-        if sum(key.endswith(".step") for key in state) != len(self._trained):
-            raise ValueError(f"this state is not for {len(self._trained)} tables")
-        loaded = []
-        for n, weight in enumerate(own.weight for own in self._trained):
-            saved = (state[f"{n}.moment{order}"] for order in (1, 2))
-            loaded.append([paddle.to_tensor(each, place=weight.place).clone() for each in saved])
-            for moment in loaded[-1]:
-                require_tensor(f"the state of table {n}", moment, weight.shape, weight)
-        for n, (own, moments) in enumerate(zip(self._trained, loaded)):
-            own._moments, own.steps = moments, int(state[f"{n}.step"])
-        if "scheduler" in state and hasattr(self._learning_rate, "set_state_dict"):
-            self._learning_rate.set_state_dict(state["scheduler"])
+    def set_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """From a `SparseAdam`, or from Paddle's `Adam` or `AdamW`."""
+        found = _adam_state.read(state_dict, self._parameter_list, self._betas)
+        for own, (steps, moments) in zip(self._trained, found):
+            own.steps, own._moments = steps, moments
+        schedule = state_dict.get("scheduler") or state_dict.get("LR_Scheduler")
+        if schedule and hasattr(self._learning_rate, "set_state_dict"):
+            self._learning_rate.set_state_dict(schedule)
+
+    load_state_dict = set_state_dict

@@ -9,7 +9,8 @@ import paddle
 from rnnbench_kernels._adam import SparseAdam
 from rnnbench_kernels._checks import column, integers, require_tensor, type_name
 from rnnbench_kernels._dynamic import choose
-from rnnbench_kernels._paddle import lookup_options, opaque, parameters_by_name
+from rnnbench_kernels._gradients import may_be_row_sparse
+from rnnbench_kernels._paddle import is_plain, lookup_options, opaque, parameters_by_name
 from rnnbench_kernels._path import took, tuned, tuned_for
 from rnnbench_kernels._sparse import SparseEmbedding
 
@@ -49,14 +50,17 @@ def bpr_step(
     tables = (users, items)
     if not (isinstance(users, SparseEmbedding) and isinstance(items, SparseEmbedding)):
         raise TypeError("users and items must be SparseEmbedding layers")
-    bare = lookup_options(users) == lookup_options(items) == (None, {})
+    bare = all(
+        is_plain(own, SparseEmbedding) and lookup_options(own) == (None, {}) for own in tables
+    )
     if optimizer is None and bare:
         table, other = (parameters_by_name(own).get("weight") for own in tables)
         if table is not None and tuned_for(table):
             scored = tuned("scoring").quick_scores(table, other, user_ids, item_ids)
             if scored:
                 return scored  # type: ignore[no-any-return]
-    trained: list[Any] = [*map(optimizer._of, tables)] if isinstance(optimizer, SparseAdam) else []
+    ours = isinstance(optimizer, SparseAdam)
+    trained = [optimizer._of(own.weight) for own in tables] if optimizer and ours else []
     if optimizer is not None and not (trained and all(trained)):
         raise ValueError("optimizer must be a SparseAdam that was given both tables")
     if optimizer is not None and paddle.distributed.get_world_size() > 1:
@@ -75,17 +79,17 @@ def bpr_step(
         weights = paddle.full([count, 1], 1 / count, user_table.dtype)
     require_tensor("weights", weights, [count, 1], like=user_table)
 
-    plain = bare and users is not items
+    plain = bare and user_table is not item_table
     if optimizer is not None:
-        frozen = user_table.stop_gradient or item_table.stop_gradient
-        plain = plain and not frozen and optimizer._can_be_fused()
+        free = all(may_be_row_sparse(w) and not w.stop_gradient for w in (user_table, item_table))
+        plain = plain and free and optimizer._can_be_fused()
     if plain and tuned_for(user_table):
-        updates = [optimizer._advance(own) for own in trained] if optimizer else []
+        updates = [optimizer._advance(own) for own in trained if own] if optimizer else []
         fused = tuned("rows").bpr_step
         return fused(user_table, item_table, user_ids, item_ids, weights, updates)  # type: ignore[no-any-return]
 
     if not plain:
-        took("ops (a shared, padded or frozen table, clipping, or earlier gradients)")
+        took("ops (a shared, padded, hooked or frozen table, clipping, or earlier gradients)")
     with paddle.set_grad_enabled(optimizer is not None):
         scores = (users(user_ids) * items(item_ids)).sum(2)
         loss = bpr_loss(scores, paddle.zeros([count, 1], "int64"))

@@ -67,6 +67,15 @@ def column(name: str, value: Any, count: int, high: int) -> Any:
     return value.reshape([-1, 1])
 
 
+def sequence_lengths(name: str, value: Any, batch: int, steps: int) -> Any:
+    """Given as (batch,) or (batch, 1), and returned as the former. None stays None."""
+    if value is None:
+        return None
+    value = integers(name, value, None, 0, steps)
+    require_tensor(name, value, [batch, 1] if len(value.shape) == 2 else [batch])
+    return value.squeeze(1) if len(value.shape) == 2 else value
+
+
 def sequence_sizes(name: str, inputs: Any, time_major: bool) -> tuple[int, int]:
     """Return the steps and the batch size."""
     require_tensor(name, inputs)

@@ -8,13 +8,18 @@ from typing import Any, Callable
 import paddle
 from paddle.utils import flatten, map_structure
 
-from rnnbench_kernels._checks import integers, require_tensor, sequence_sizes
+from rnnbench_kernels._checks import require_tensor, sequence_lengths, sequence_sizes
 from rnnbench_kernels._paddle import opaque
 from rnnbench_kernels._path import tuned, tuned_for
 
 
 def swap_time_and_batch(tensor: Any) -> Any:
     return tensor.transpose([1, 0, *range(2, len(tensor.shape))])
+
+
+def batch_first(tensor: Any) -> Any:
+    """A copy, since Paddle 3.3 indexes a transposed view wrongly."""
+    return paddle.assign(swap_time_and_batch(tensor))
 
 
 def size_of(tensor: Any, axis: int) -> Any:
@@ -28,8 +33,7 @@ def choose(mask: Any, chosen: Any, other: Any = None) -> Any:
         mask = mask.unsqueeze(-1)
     mask.stop_gradient = True  # a graph on 2.6 does not conclude that from the type
     other = paddle.zeros_like(chosen) if other is None else other
-    shape = [size_of(chosen, axis) for axis in range(len(chosen.shape))]
-    return paddle.where(paddle.expand(mask, shape), chosen, other)
+    return paddle.where(paddle.expand_as(mask, chosen), chosen, other)
 
 
 def _checked_step(step: Callable[..., Any], x: Any, memory: Any) -> tuple[Any, Any]:
@@ -78,7 +82,7 @@ def dynamic_rnn(
     for tensor in flatten(memory):
         require_tensor("memory", tensor)
         require_tensor("memory", tensor, [batch, *tensor.shape[1:]])
-    lengths = None if lengths is None else integers("lengths", lengths, [batch], 0, steps)
+    lengths = sequence_lengths("lengths", lengths, batch, steps)
 
     outputs: list[Any] = []
     axis, held = 0 if time_major else 1, None
@@ -133,7 +137,7 @@ def _product(layer: ProductRNN, inputs: Any, memory: Any, lengths: Any) -> Any:
         ("bias", b, [size]),
     ):
         require_tensor(name, tensor, shape, like=w)
-    lengths = None if lengths is None else integers("lengths", lengths, [batch], 0, steps)
+    lengths = sequence_lengths("lengths", lengths, batch, steps)
     if tuned_for(inputs):
         weights = [[w.t(), u.t(), b, None, None]]
         out, (last,) = tuned("layer").run_layer(
@@ -143,7 +147,7 @@ def _product(layer: ProductRNN, inputs: Any, memory: Any, lengths: Any) -> Any:
     _require_known(steps)
     x = inputs if layer.time_major else swap_time_and_batch(inputs)
     out, last = _product_on_operators(x, memory, lengths, w, u, b)
-    return out if layer.time_major else swap_time_and_batch(out), last
+    return out if layer.time_major else batch_first(out), last
 
 
 def _product_on_operators(x: Any, memory: Any, lengths: Any, w: Any, u: Any, b: Any) -> Any:

@@ -1,26 +1,35 @@
 """Recurrent layers on Paddle's `rnn` operator: for GPUs, for graphs, and without Numba.
 
 That operator, which is cuDNN on a GPU, is right with all four weights present and wanting
-gradients, and with no sequence empty. Every call is reduced to that, in as few pieces as possible.
-Everything here is time-major.
+gradients, with no sequence empty, and with no NaN in the padding. Every call is reduced to that,
+in as few pieces as possible. Everything here is time-major.
 """
 
 from __future__ import annotations
 
+import math
+from functools import partial
 from typing import Any, Sequence
 
 import paddle
 
 from rnnbench_kernels import _paddle
 from rnnbench_kernels._dynamic import choose
-from rnnbench_kernels._plain import Weights, affine, by_direction, live_steps
+from rnnbench_kernels._plain import Stack, Weights, affine, by_direction, by_layer, live_steps
+
+_LOWEST_RESET = -50.0  # its sigmoid is as good as 0, and yet far from underflow
 
 
-def _wanting_gradient(tensor: Any) -> Any:
-    if tensor.stop_gradient:
-        tensor = paddle.assign(tensor)
+def _wanting_gradients(tensors: list[Any]) -> list[Any]:
+    """The operator's backward pass writes all of its gradients, wanted or not."""
+    if paddle.in_dynamic_mode():  # joined, so that `paddle.grad` cannot leave any of them out
+        joined = paddle.concat([tensor.flatten() for tensor in tensors])
+        parts = paddle.split(joined, [math.prod(tensor.shape) for tensor in tensors])
+        return [part.reshape(tensor.shape) for part, tensor in zip(parts, tensors)]
+    wanting = [paddle.assign(tensor) if tensor.stop_gradient else tensor for tensor in tensors]
+    for tensor in wanting:
         tensor.stop_gradient = False
-    return tensor
+    return wanting
 
 
 def _with_biases(own: Weights) -> Weights:
@@ -30,60 +39,94 @@ def _with_biases(own: Weights) -> Weights:
     return own._replace(b_ih=present(own.b_ih), b_hh=present(own.b_hh))
 
 
-def in_one_call(
-    owner: Any,
-    x: Any,
-    states: list[Any],
-    weights: Sequence[Sequence[Weights]],
-    lengths: Any,
-    training: bool,
+def _in_one_call(
+    owner: Any, x: Any, states: list[Any], weights: Stack, lengths: Any, training: bool
 ) -> tuple[Any, list[Any]]:
-    """`weights` are by layer and direction."""
-    each = [_with_biases(own) for layer in weights for own in layer]
+    each = [own for layer in weights for own in layer]
     flat = [w for own in each for w in own[:2]] + [b for own in each for b in own[2:4]]
-    first, ran = states, None
-    if lengths is not None:
-        # An empty sequence runs one step, which is thrown away.
-        live, some = live_steps(x, lengths), (lengths > 0).unsqueeze(0)
-        x, first = choose(live, x), [choose(some, state) for state in states]
-        ran = paddle.maximum(lengths, paddle.ones_like(lengths)).astype("int32")
     if training:
-        (x,), first, flat = ([*map(_wanting_gradient, group)] for group in ([x], first, flat))
-    out, last = _paddle.rnn_operator(
-        *(owner, x, first, flat, ran),
+        x, *others = _wanting_gradients([x, *states, *flat])
+        states, flat = others[: len(states)], others[len(states) :]
+    return _paddle.rnn_operator(
+        *(owner, x, states, flat, None if lengths is None else lengths.astype("int32")),
         num_layers=len(weights),
         num_directions=len(weights[0]),
         dropout=0.0,
         training=training,
     )
-    if lengths is None:
-        return out, last
-    return choose(live, out), [choose(some, new, old) for new, old in zip(last, states)]
 
 
-def _with_reset_gate_ajar(x: Any, own: Weights) -> tuple[Any, Weights]:
-    """The CPU's backward pass divides by a GRU's reset gate, so its input is kept above -50."""
-    reset, *others = paddle.split(affine(x, own.w_ih, own.b_ih), 3, -1)
-    identity = paddle.eye(own.w_ih.shape[0], dtype=own.w_ih.dtype)
-    gates = paddle.concat([paddle.clip(reset, min=-50.0), *others], -1)
-    return gates, own._replace(w_ih=identity, b_ih=None)
+def _with_reset_gates_ajar(x: Any, weights: Sequence[Weights]) -> tuple[Any, list[Weights]]:
+    """The CPU's backward pass divides by a GRU's reset gate, which must not underflow to 0.
+
+    So a gate that comes near that reads no input or bias, but an added feature of its own: what it
+    would have read, clipped. There is always one such gate, to keep every tensor from being empty.
+    """
+    hidden = weights[0].w_hh.shape[1]
+    w = paddle.concat([own.w_ih[:hidden] for own in weights])
+    b = paddle.concat([(own.b_ih + own.b_hh)[:hidden] for own in weights])
+    lowest = paddle.min(affine(x.detach(), w.detach(), None).flatten(0, 1), 0) + b.detach()
+    shut = paddle.logical_or(lowest < _LOWEST_RESET, paddle.arange(b.shape[0]) == 0)
+    gates = paddle.nonzero(shut).flatten()
+    added = paddle.clip(affine(x, paddle.gather(w, gates), paddle.gather(b, gates)), _LOWEST_RESET)
+
+    rows, changed = paddle.arange(3 * hidden).unsqueeze(1), []
+    for direction, own in enumerate(weights):
+        reads = paddle.logical_and(rows + direction * hidden == gates, rows < hidden)
+        kept = paddle.logical_not(reads.any(1))
+        w_ih = paddle.concat([choose(kept, own.w_ih), reads.astype(w.dtype)], 1)
+        b_ih, b_hh = choose(kept, own.b_ih), choose(kept, own.b_hh)
+        changed.append(own._replace(w_ih=w_ih, b_ih=b_ih, b_hh=b_hh))
+    return paddle.concat([x, added], 2), changed
 
 
-def divides_by_a_gate(owner: Any) -> bool:
-    return bool(owner.mode == "GRU" and paddle.get_device() == "cpu")
+def on_cpu(x: Any) -> bool:
+    """The one thing in this path that depends on the device."""
+    return bool(x.place.is_cpu_place() if paddle.in_dynamic_mode() else paddle.get_device() == "cpu")
 
 
-def train_by_direction(
-    owner: Any, x: Any, states: list[Any], weights: Sequence[Weights], lengths: Any
+def _run(
+    owner: Any,
+    x: Any,
+    states: list[Any],
+    weights: Stack,
+    lengths: Any,
+    from_zeros: bool,
+    training: bool,
 ) -> tuple[Any, list[Any]]:
-    """One layer, where one call would give wrong gradients."""
+    call = partial(_in_one_call, owner, lengths=lengths, training=training)
+    ajar = training and owner.mode == "GRU" and on_cpu(x)
+    # Going backwards through padding, the operator loses the gradient of a given first state.
+    apart = training and lengths is not None and not from_zeros and owner.num_directions == 2
+    if not (ajar or apart or (owner.training and owner.dropout)):
+        return call(x, states, weights)
 
-    def run(x: Any, first: list[Any], own: Weights) -> tuple[Any, list[Any]]:
-        if divides_by_a_gate(owner):
-            x, own = _with_reset_gate_ajar(x, own)
-        stacked = [state.unsqueeze(0) for state in first]
-        out, last = in_one_call(owner, x, stacked, [[own]], lengths, training=True)
+    def forwards(x: Any, first: list[Any], own: Weights) -> tuple[Any, list[Any]]:
+        out, last = call(x, [state.unsqueeze(0) for state in first], [[own]])
         return out, [state.squeeze(0) for state in last]
 
-    x = x if lengths is None else choose(live_steps(x, lengths), x)
-    return by_direction(run, x, states, weights, lengths)  # type: ignore[no-any-return]
+    def one_layer(x: Any, first: list[Any], own: Sequence[Weights]) -> tuple[Any, list[Any]]:
+        x, own = _with_reset_gates_ajar(x, own) if ajar else (x, own)
+        return by_direction(forwards, x, first, own, lengths) if apart else call(x, first, [own])
+
+    return by_layer(owner, one_layer, x, states, weights)
+
+
+def run(
+    owner: Any,
+    x: Any,
+    states: list[Any],
+    weights: Stack,
+    lengths: Any,
+    from_zeros: bool,
+    training: bool,
+) -> tuple[Any, list[Any]]:
+    weights = [[_with_biases(own) for own in layer] for layer in weights]
+    if lengths is None:
+        return _run(owner, x, states, weights, None, from_zeros, training)
+    # An empty sequence runs one step, which is thrown away.
+    live, some = live_steps(x, lengths), (lengths > 0).unsqueeze(0)
+    first = states if from_zeros else [choose(some, state) for state in states]
+    ran = paddle.clip(lengths, min=1)
+    out, last = _run(owner, choose(live, x), first, weights, ran, from_zeros, training)
+    return choose(live, out), [choose(some, new, old) for new, old in zip(last, states)]

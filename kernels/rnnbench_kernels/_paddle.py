@@ -1,4 +1,4 @@
-"""Every use of Paddle's private API, and a check that it still does what is expected here."""
+"""The layers' uses of Paddle's private API, and a check that it still does what they expect."""
 
 from __future__ import annotations
 
@@ -20,6 +20,12 @@ def parameters_by_name(layer: Any) -> dict[str, Any]:
 
 def parts_by_name(layer: Any) -> dict[str, Any]:
     return layer._sub_layers  # type: ignore[no-any-return]
+
+
+def is_plain(layer: Any, *kinds: type) -> bool:
+    """Calling it runs the `forward` of one of these classes, and nothing else."""
+    hooked = layer._forward_pre_hooks or layer._forward_post_hooks
+    return type(layer) in kinds and not hooked and "forward" not in vars(layer)
 
 
 def lookup_options(table: Any) -> tuple[int | None, dict[str, Any]]:
@@ -64,11 +70,6 @@ def holding(carrier: Any, values: Any) -> Any:
     return carrier
 
 
-def start_gradient(weight: Any) -> None:
-    """Give it a gradient of zeros."""
-    paddle.autograd.backward([weight], [paddle.zeros_like(weight)])
-
-
 def coefficient(regularizer: Any) -> float:
     return float(regularizer._coeff)
 
@@ -84,8 +85,6 @@ def is_being_converted() -> bool:
 
 def make_dropout_state(layer: Any) -> None:
     """The `rnn` operator wants one without dropout too. Its name keeps it out of files."""
-    if hasattr(layer, "_dropout_state"):
-        return
     name = paddle.utils.unique_name.generate("dropout_state") + "__non_persistable"
     if paddle.framework.in_pir_mode():
         blank = paddle.nn.initializer.Constant(0)
@@ -96,6 +95,13 @@ def make_dropout_state(layer: Any) -> None:
     else:
         # Not as a buffer: on 2.6, `Layer.to` fails on one that has no memory.
         layer.__dict__["_dropout_state"] = layer.create_variable(name, dtype="uint8")
+
+
+def drop_packing(layer: Any) -> None:
+    """What Paddle's `flatten_parameters` has left on a layer."""
+    for name in ("_all_weights", "_flat_weight", "_dropout_state"):
+        if hasattr(layer, name):
+            delattr(layer, name)
 
 
 def rnn_operator(

@@ -22,6 +22,9 @@ class Weights(NamedTuple):
     w_ho: Any
 
 
+Stack = Sequence[Sequence[Weights]]  # by layer and direction
+
+
 def affine(x: Any, weight: Any, bias: Any) -> Any:
     product = paddle.matmul(x, weight, transpose_y=True)
     return product if bias is None else product + bias
@@ -63,7 +66,23 @@ def mirrored(x: Any, lengths: Any) -> Any:
     return choose(t < lengths, picked)
 
 
-def by_direction(run: Any, x: Any, states: list[Any], weights: Sequence[Any], lengths: Any) -> Any:
+def by_layer(
+    layer: Any, run: Any, x: Any, states: list[Any], parts: Sequence[Any]
+) -> tuple[Any, list[Any]]:
+    """Call `run(x, states, part)` for each level of `layer`, with its dropout between them."""
+    lasts, count = [], layer.num_directions
+    for depth, part in enumerate(parts):
+        if depth and layer.dropout:
+            x = paddle.nn.functional.dropout(x, layer.dropout, training=layer.training)
+        first = [s if len(parts) == 1 else s[depth * count : (depth + 1) * count] for s in states]
+        x, last = run(x, first, part)
+        lasts.append(last)
+    return x, [each[0] if len(each) == 1 else paddle.concat(list(each)) for each in zip(*lasts)]
+
+
+def by_direction(
+    run: Any, x: Any, states: list[Any], weights: Sequence[Any], lengths: Any
+) -> tuple[Any, list[Any]]:
     """Time-major. `run(x, states, weights)` goes forwards, with states that have no first axis."""
     outs, lasts = [], []
     for backwards, own in enumerate(weights):
@@ -92,4 +111,4 @@ def run_layer(
         return out if lengths is None else choose(live_steps(x, lengths), out), last
 
     x = x if lengths is None else choose(live_steps(x, lengths), x)
-    return by_direction(run, x, states, weights, lengths)  # type: ignore[no-any-return]
+    return by_direction(run, x, states, weights, lengths)

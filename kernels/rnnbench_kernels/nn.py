@@ -2,6 +2,7 @@
 
 from rnnbench_kernels._adam import SparseAdam
 from rnnbench_kernels._bpr import bpr_loss, bpr_step
+from rnnbench_kernels._convert import convert
 from rnnbench_kernels._dynamic import ProductRNN, dynamic_rnn
 from rnnbench_kernels._layers import GRU, LSTM, SimpleRNN
 from rnnbench_kernels._path import last_path
@@ -16,6 +17,7 @@ __all__ = [
     "SparseEmbedding",
     "bpr_loss",
     "bpr_step",
+    "convert",
     "dynamic_rnn",
     "last_path",
 ]

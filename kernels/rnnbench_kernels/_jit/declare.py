@@ -8,6 +8,7 @@ from typing import Any, Sequence
 
 import numba.extending
 from numba import types
+from numba.core.caching import FunctionCache
 from numba.core.cgutils import voidptr_t
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
@@ -19,11 +20,22 @@ def kernel(function: Any) -> Any:
     return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:  # a damaged file can make unpickling raise anything
+            self.flush()
+            return None
+
+
 def entry(function: Any) -> Any:
     """One that Python calls. It is compiled at its first use, and cached on disk."""
     # Numba notices a change only in the function's own file, and names the cache after this.
     function.__qualname__ += f"_{_SOURCES:x}"
-    return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = _Cache(function)
+    return compiled
 
 
 def intrinsic(function: Any) -> Any:

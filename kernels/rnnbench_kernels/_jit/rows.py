@@ -42,10 +42,12 @@ def _add_row(source: Any, row: int, target: Any, slot: int) -> None:
         store(target, slot, k, rest, load(target, slot, k, rest) + load(source, row, k, rest))
 
 
-@entry
-def add_rows(slots: Ints1, gradient: Floats2, merged: Floats2) -> None:
-    for n in range(len(slots)):
-        _add_row(gradient, n, merged, slots[n])
+@kernel
+def _is_zero(matrix: Any, row: int) -> bool:
+    k = 0
+    while k < matrix.shape[1] and matrix[row, k] == 0:
+        k += 1
+    return bool(k == matrix.shape[1])
 
 
 @entry
@@ -57,10 +59,9 @@ def adam(
     parts: Floats3,
     start: int,
     stop: int,
-    skip: int,
     constants: Floats1,
 ) -> None:
-    """Update `rows[start:stop]`. Their gradient is the sum of `parts`."""
+    """Update `rows[start:stop]`. Their gradient is the sum of `parts`; where it is 0, they stay."""
     beta1, beta2, rate, unbias, epsilon = constants[:5]
     l2, keep, share1, share2 = constants[5:]
     width, lanes = table.shape[1], VECTOR_BYTES // table.itemsize
@@ -69,7 +70,7 @@ def adam(
         row, later = rows[n], rows[min(n + _AHEAD, stop - 1)]
         for part in range(1, len(parts)):
             _add_row(parts[part], n, merged, n)
-        for k in range(0, width if row != skip else 0, lanes):
+        for k in range(0, 0 if _is_zero(merged, n) else width, lanes):
             prefetch(table, later, k)
             prefetch(first, later, k)
             prefetch(second, later, k)

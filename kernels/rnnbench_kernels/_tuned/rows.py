@@ -52,23 +52,20 @@ class _Gradient:
         self.parts[part].fill(0)
         return self.parts[part]
 
-    def updates(self, state: list[Any], skip: int, constants: Any, threads: int) -> list[Task]:
-        arrays = _in_place(state)
-        numbers = np.array([*constants, *(1 - beta for beta in constants[:2])], self.table.dtype)
-
-        def update(piece: int) -> None:
-            span = _share(len(self.rows), piece, threads)
-            kernels.adam(*arrays, self.rows, self.parts, *span, skip, numbers)
-
-        return [partial(update, piece) for piece in range(threads)]
+    def update(self, state: list[Any], constants: Any, piece: int, pieces: int) -> None:
+        _update(state, self.rows, self.parts, constants, piece, pieces)
 
 
-def adam_step(state: list[Any], ids: Any, gradient: Any, skip: int, constants: Any) -> None:
-    merged = _Gradient(view(state[0]), view(ids), 1)
-    merged.find_rows()
-    kernels.add_rows(merged.slots, view(gradient), merged.blank(0))
-    threads = _threads_for(len(merged.rows))
-    in_stages([merged.updates(state, skip, constants, threads)], threads)
+def _update(state: Any, rows: Any, parts: Any, constants: Any, piece: int, pieces: int) -> None:
+    numbers = np.array([*constants, *(1 - beta for beta in constants[:2])], state[0].dtype)
+    kernels.adam(*state, rows, parts, *_share(len(rows), piece, pieces), numbers)
+
+
+def adam_step(state: list[Any], ids: Any, gradient: Any, constants: Any) -> None:
+    """`ids` are distinct."""
+    update = partial(_update, _in_place(state), view(ids), view(gradient)[None], constants)
+    threads = _threads_for(len(ids))
+    in_stages([[partial(update, piece, threads) for piece in range(threads)]], threads)
 
 
 def bpr_step(
@@ -90,7 +87,8 @@ def bpr_step(
 
     moves: list[Task] = []
     for side, (state, constants) in zip(sides, updates):
-        moves[:0] = side.updates(state, -1, constants, threads)  # the items' longer tasks first
+        update = partial(side.update, _in_place(state), constants)
+        moves[:0] = [partial(update, n, threads) for n in range(threads)]  # the items' tasks first
     scoring = [partial(score, part) for part in range(parts)]
     in_stages([[side.find_rows for side in sides[::-1]], scoring, moves], threads)
     return results[0], results[1]

@@ -46,7 +46,15 @@ class _Pool:
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         with contextlib.suppress(OSError):
             self._keep_off_this_core()
-        return self._executor.submit(function, *arguments)
+        try:
+            return self._executor.submit(function, *arguments)
+        except RuntimeError as error:
+            if "shutdown" not in str(error):
+                raise
+        # Python closes its pools when the main thread returns, though other threads go on.
+        here: Future[Any] = Future()
+        here.set_result(function(*arguments))
+        return here
 
 
 @functools.lru_cache(maxsize=None)
