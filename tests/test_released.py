@@ -92,6 +92,24 @@ def test_a_saved_sparse_adam_trains_on():
     np.testing.assert_allclose(table.weight.numpy()[:, 0], as_that_release_went_on, rtol=1e-6)
 
 
+def test_a_sparse_adam_with_a_schedule_and_another_parameter_trains_on():
+    import paddle
+
+    from rnnbench_kernels import nn
+
+    saved = paddle.load(str(RELEASED / "abaf3f9" / "sparse_adam.pdopt"))
+    table, bias = nn.SparseEmbedding(4, 2), paddle.create_parameter([2], "float32")
+    adam = nn.SparseAdam([table], paddle.optimizer.lr.StepDecay(0.1, 1, 0.5), parameters=[bias])
+    table.set_state_dict(saved["table"])
+    bias.set_value(saved["bias"])
+    adam.set_state_dict(saved["adam"])
+    ((table(paddle.to_tensor([0, 1, 3])) + bias) ** 2).sum().backward()
+    adam.step()
+    as_that_release_went_on = [0.8786603, 0.8254043, 0.9627932, 0.9840297, 0.8251908, 0.8251908]
+    found = [*table.weight.numpy()[:, 0], *bias.numpy()]
+    np.testing.assert_allclose(found, as_that_release_went_on, rtol=1e-6)
+
+
 @pytest.mark.slow
 def test_a_run_in_a_clone_changes_no_tracked_file(cli, repository, tmp_path):
     for name in [".gitignore", *git(repository, "ls-files", "results").splitlines()]:

@@ -87,7 +87,8 @@ def _saved_names(first_moments: _State, weights: list[Any]) -> list[str | None]:
     """A parameter is named after its layer's class, so a change of import renames a table's."""
     if all(weight.name in first_moments or weight.stop_gradient for weight in weights):
         return [weight.name if weight.name in first_moments else None for weight in weights]
-    saved, matched = _by_kind({name: m.shape for name, m in first_moments.items()}), {}
+    saved = _by_kind({name: m.shape for name, m in first_moments.items()})
+    matched: dict[str, str] = {}
     for kind, names in _by_kind({w.name: w.shape for w in weights if not w.stop_gradient}).items():
         theirs = saved.get(kind, [])
         # Two classes number their layers apart, so the order between them is lost.

@@ -70,7 +70,7 @@ def bpr_step(
         )
     user_table, item_table = users.weight, items.weight
     require_tensor("the item table", item_table, [-1, user_table.shape[1]], user_table)
-    item_ids = integers("item_ids", item_ids, [-1, -1], 0, item_table.shape[0] - 1)
+    item_ids = integers("item_ids", item_ids, [-1, -1], item_table.shape[0] - 1)
     count, columns = item_ids.shape
     if count < 1 or columns < 2:
         raise ValueError(f"item_ids is {count} by {columns}: it needs a row, and a negative in it")

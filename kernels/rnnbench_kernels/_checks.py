@@ -45,24 +45,26 @@ def require_tensor(
         raise ValueError(f"{name} is on {value.place}: move it to {like.place}")
 
 
-def integers(name: str, value: Any, shape: Sequence[int] | None, low: int, high: int) -> Any:
-    """Return `value` as an int64 tensor. Its range can be checked only outside a graph."""
+def integers(name: str, value: Any, shape: Sequence[int] | None, high: int) -> Any:
+    """Return `value` as an int64 tensor, from 0 to `high`. A graph's range cannot be checked."""
     if isinstance(value, (list, tuple, np.ndarray)):
         value = paddle.to_tensor(np.asarray(value))
-    require_tensor(name, value, shape)
-    if type_name(value) not in ("int32", "int64"):
-        raise TypeError(f"{name} is {type_name(value)}: cast it to int64")
-    if paddle.in_dynamic_mode() and 0 not in value.shape:
-        numbers = value.numpy()
-        for extreme in (int(numbers.min()), int(numbers.max())):
-            if not low <= extreme <= high:
-                raise ValueError(f"{name} holds {extreme}, and must lie from {low} to {high}")
-    return value if type_name(value) == "int64" else value.astype("int64")
+    if shape is not None or not is_tensor(value):
+        require_tensor(name, value, shape)
+    if value.dtype != paddle.int64:
+        if type_name(value) not in ("int32", "int64"):
+            raise TypeError(f"{name} is {type_name(value)}: cast it to int64")
+        value = value.astype("int64")
+    if paddle.in_dynamic_mode() and (numbers := value.numpy()).size:
+        extreme = numbers.item(numbers.view(np.uint64).argmax())  # unsigned, a negative is largest
+        if not 0 <= extreme <= high:
+            raise ValueError(f"{name} holds {extreme}, and must lie from 0 to {high}")
+    return value
 
 
 def column(name: str, value: Any, count: int, high: int) -> Any:
     """`integers` from 0, given as (count,) or (count, 1) and returned as the latter."""
-    value = integers(name, value, None, 0, high)
+    value = integers(name, value, None, high)
     require_tensor(name, value, [count] if len(value.shape) == 1 else [count, 1])
     return value.reshape([-1, 1])
 
@@ -71,7 +73,7 @@ def sequence_lengths(name: str, value: Any, batch: int, steps: int) -> Any:
     """Given as (batch,) or (batch, 1), and returned as the former. None stays None."""
     if value is None:
         return None
-    value = integers(name, value, None, 0, steps)
+    value = integers(name, value, None, steps)
     require_tensor(name, value, [batch, 1] if len(value.shape) == 2 else [batch])
     return value.squeeze(1) if len(value.shape) == 2 else value
 

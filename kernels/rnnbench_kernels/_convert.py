@@ -31,13 +31,13 @@ def _fixed_class(kind: type) -> type | None:
 
 
 def _refuse_what_would_change(name: str, layer: Any) -> None:
-    if "forward" in vars(layer) and any(_fixed_class(type(s)) for s in layer.sublayers(True)):
+    if "forward" in vars(layer) and any(_fixed_class(s.__class__) for s in layer.sublayers(True)):
         own = vars(layer)["forward"]
         if isinstance(own, paddle.jit.dy2static.program_translator.StaticFunction):
             raise ValueError(f"{name} is a graph already: call nn.convert before to_static")
-        if _fixed_class(type(layer)):
+        if _fixed_class(layer.__class__):
             raise ValueError(f"{name} has had its forward replaced: call nn.convert before that")
-    if isinstance(layer, paddle.nn.layer.rnn.RNNBase) and _fixed_class(type(layer)):
+    if isinstance(layer, paddle.nn.layer.rnn.RNNBase) and _fixed_class(layer.__class__):
         for given, place in paddles_names(layer).items():
             if given != place.name and given not in _paddle.parameters_by_name(layer):
                 raise ValueError(
@@ -65,7 +65,7 @@ def convert(model: Any) -> Any:
     for name, layer in layers:
         _refuse_what_would_change(name or "the model", layer)
     for _, layer in layers:
-        if fixed := _fixed_class(type(layer)):
+        if fixed := _fixed_class(layer.__class__):
             if not isinstance(layer, paddle.nn.Embedding):
                 _keep_reassigned_weights(layer)
                 _paddle.drop_packing(layer)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import paddle
 from paddle.nn.layer.rnn import concat_states, split_states
 
-from rnnbench_kernels._dynamic import choose
 from rnnbench_kernels._paddle import is_plain, parameters_by_name, parts_by_name
-from rnnbench_kernels._plain import by_layer, live_steps
+from rnnbench_kernels._plain import by_layer, without_padding
 
 _STOCK = tuple(
     getattr(paddle.nn, name) for name in ("RNN", "BiRNN", "LSTMCell", "GRUCell", "SimpleRNNCell")
@@ -44,16 +44,12 @@ def _refuse_what_cannot_run(layer: Any) -> None:
 def run(layer: Any, x: Any, states: list[Any], lengths: Any) -> tuple[Any, list[Any]]:
     _refuse_what_cannot_run(layer)
     form = layer.num_directions == 2, layer.state_components
-
-    def without_padding(x: Any) -> Any:
-        if lengths is None:
-            return x
-        if layer.time_major:
-            return choose(live_steps(x, lengths), x)
-        return choose(paddle.arange(x.shape[1]) < lengths.unsqueeze(1), x)
+    unpadded = partial(without_padding, lengths=lengths, time_major=layer.time_major)
 
     def one_layer(x: Any, first: list[Any], level: Any) -> tuple[Any, list[Any]]:
-        out, last = level(x, split_states(first if len(first) == 2 else first[0], *form)[0], lengths)
-        return without_padding(out), paddle.utils.flatten(concat_states([last], *form))
+        out, last = level(
+            x, split_states(first if len(first) == 2 else first[0], *form)[0], lengths
+        )
+        return unpadded(out), paddle.utils.flatten(concat_states([last], *form))
 
-    return by_layer(layer, one_layer, without_padding(x), states, list(layer))
+    return by_layer(layer, one_layer, unpadded(x), states, list(layer))

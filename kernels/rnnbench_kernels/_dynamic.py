@@ -18,8 +18,9 @@ def swap_time_and_batch(tensor: Any) -> Any:
 
 
 def batch_first(tensor: Any) -> Any:
-    """A copy, since Paddle 3.3 indexes a transposed view wrongly."""
-    return paddle.assign(swap_time_and_batch(tensor))
+    """No view, since Paddle 3.3 indexes a transposed one wrongly. A graph makes none."""
+    swapped = swap_time_and_batch(tensor)
+    return paddle.assign(swapped) if paddle.in_dynamic_mode() else swapped
 
 
 def size_of(tensor: Any, axis: int) -> Any:

@@ -35,7 +35,7 @@ class Table:
 
 
 def table_of(weight: Any) -> Table | None:
-    return getattr(weight, "__dict__", {}).get("_table")  # type: ignore[no-any-return]
+    return getattr(weight, "_table", None)
 
 
 def mark_as_table(weight: Any, lazy: bool) -> None:
@@ -47,7 +47,7 @@ def mark_as_table(weight: Any, lazy: bool) -> None:
 
 def _is_alone() -> bool:
     """Several ranks share gradients from C++, and may keep them in buffers of their own."""
-    return bool(paddle.distributed.get_world_size() == 1)
+    return not paddle.distributed.is_initialized() or paddle.distributed.get_world_size() == 1
 
 
 def may_be_row_sparse(weight: Any) -> bool:
@@ -105,7 +105,7 @@ def _dense(weight: Any, gradient: Any) -> Any:
 
 
 def _make_dense(weight: Any) -> None:
-    if table_of(weight) and not takes_rows.get()(weight):
+    if hasattr(weight, "_table") and not takes_rows.get()(weight):
         gradient = stored_gradient(weight)
         if gradient is not None and gradient.is_selected_rows():
             _store(weight, _dense(weight, gradient))
@@ -139,13 +139,14 @@ def _partial_grad(run: _Function) -> _Function:
 
 
 def _clear_gradient(weight: Any, set_to_zero: bool = True) -> None:
-    """Paddle's own has the next backward pass overwrite a gradient that was set in between."""
-    if not (table_of(weight) and _is_alone()):
-        paddle.Tensor.clear_gradient(weight, set_to_zero)
-    elif not set_to_zero:
-        _store(weight, paddle.core.eager.Tensor())
-    elif _stored(weight) is not None:
-        _store(weight, _no_rows())
+    """Paddle frees only a dense gradient, and zeroes only a row-sparse one rightly.
+
+    After zeroing a dense one, it has the next backward pass overwrite whatever was set in between.
+    """
+    gradient = stored_gradient(weight) if table_of(weight) else None
+    if gradient is not None and gradient.is_selected_rows() != set_to_zero and _is_alone():
+        _store(weight, _no_rows() if set_to_zero else paddle.zeros([1]))
+    paddle.Tensor.clear_gradient(weight, set_to_zero)
 
 
 def _register_hook(weight: Any, hook: _Function) -> Any:

@@ -93,6 +93,7 @@ def _is_stepwise(layer: Any, *operands: Any) -> bool:
 def _on_operators(
     layer: Any, x: Any, states: list[Any], weights: Stack, lengths: Any, from_zeros: bool
 ) -> Any:
+    x = _plain.without_padding(x, lengths, layer.time_major)
     x = x if layer.time_major else swap_time_and_batch(x)
     training = _may_need_gradients(layer, x, states, weights)
     if _is_stepwise(layer, x, states, weights) or weights[0][0].w_ho is not None:

@@ -1,8 +1,8 @@
 """Recurrent layers on Paddle's `rnn` operator: for GPUs, for graphs, and without Numba.
 
 That operator, which is cuDNN on a GPU, is right with all four weights present and wanting
-gradients, with no sequence empty, and with no NaN in the padding. Every call is reduced to that,
-in as few pieces as possible. Everything here is time-major.
+gradients. Every call is reduced to that, in as few pieces as possible.
+Everything here is time-major, and padded with zeros.
 """
 
 from __future__ import annotations
@@ -15,9 +15,9 @@ import paddle
 
 from rnnbench_kernels import _paddle
 from rnnbench_kernels._dynamic import choose
-from rnnbench_kernels._plain import Stack, Weights, affine, by_direction, by_layer, live_steps
+from rnnbench_kernels._plain import Stack, Weights, affine, by_direction, by_layer, without_padding
 
-_LOWEST_RESET = -50.0  # its sigmoid is as good as 0, and yet far from underflow
+_LOWEST_RESET = -60.0  # its sigmoid is as good as 0, and yet far from underflow
 
 
 def _wanting_gradients(tensors: list[Any]) -> list[Any]:
@@ -48,7 +48,7 @@ def _in_one_call(
         x, *others = _wanting_gradients([x, *states, *flat])
         states, flat = others[: len(states)], others[len(states) :]
     return _paddle.rnn_operator(
-        *(owner, x, states, flat, None if lengths is None else lengths.astype("int32")),
+        *(owner, x, states, flat, lengths),
         num_layers=len(weights),
         num_directions=len(weights[0]),
         dropout=0.0,
@@ -56,17 +56,21 @@ def _in_one_call(
     )
 
 
+def _squares(rows: Any) -> Any:
+    return paddle.sum(rows.detach() * rows.detach(), -1)
+
+
 def _with_reset_gates_ajar(x: Any, weights: Sequence[Weights]) -> tuple[Any, list[Weights]]:
     """The CPU's backward pass divides by a GRU's reset gate, which must not underflow to 0.
 
-    So a gate that comes near that reads no input or bias, but an added feature of its own: what it
-    would have read, clipped. There is always one such gate, to keep every tensor from being empty.
+    So a gate that can come near that reads no input or bias, but an added feature of its own: what
+    it would have read, clipped. There is always one such gate, so that no tensor is empty.
     """
     hidden = weights[0].w_hh.shape[1]
     w = paddle.concat([own.w_ih[:hidden] for own in weights])
     b = paddle.concat([(own.b_ih + own.b_hh)[:hidden] for own in weights])
-    lowest = paddle.min(affine(x.detach(), w.detach(), None).flatten(0, 1), 0) + b.detach()
-    shut = paddle.logical_or(lowest < _LOWEST_RESET, paddle.arange(b.shape[0]) == 0)
+    reach = paddle.sqrt(_squares(w) * paddle.max(_squares(x)))
+    shut = paddle.logical_or(b.detach() - reach < _LOWEST_RESET, paddle.arange(b.shape[0]) == 0)
     gates = paddle.nonzero(shut).flatten()
     added = paddle.clip(affine(x, paddle.gather(w, gates), paddle.gather(b, gates)), _LOWEST_RESET)
 
@@ -81,8 +85,9 @@ def _with_reset_gates_ajar(x: Any, weights: Sequence[Weights]) -> tuple[Any, lis
 
 
 def on_cpu(x: Any) -> bool:
-    """The one thing in this path that depends on the device."""
-    return bool(x.place.is_cpu_place() if paddle.in_dynamic_mode() else paddle.get_device() == "cpu")
+    return bool(
+        x.place.is_cpu_place() if paddle.in_dynamic_mode() else paddle.get_device() == "cpu"
+    )
 
 
 def _run(
@@ -95,10 +100,12 @@ def _run(
     training: bool,
 ) -> tuple[Any, list[Any]]:
     call = partial(_in_one_call, owner, lengths=lengths, training=training)
-    ajar = training and owner.mode == "GRU" and on_cpu(x)
+    if training and owner.mode == "GRU" and on_cpu(x):
+        x, lowest = _with_reset_gates_ajar(x, weights[0])  # what other layers read lies within ±1
+        weights = [lowest, *weights[1:]]
     # Going backwards through padding, the operator loses the gradient of a given first state.
     apart = training and lengths is not None and not from_zeros and owner.num_directions == 2
-    if not (ajar or apart or (owner.training and owner.dropout)):
+    if not (apart or (owner.training and owner.dropout)):
         return call(x, states, weights)
 
     def forwards(x: Any, first: list[Any], own: Weights) -> tuple[Any, list[Any]]:
@@ -106,7 +113,6 @@ def _run(
         return out, [state.squeeze(0) for state in last]
 
     def one_layer(x: Any, first: list[Any], own: Sequence[Weights]) -> tuple[Any, list[Any]]:
-        x, own = _with_reset_gates_ajar(x, own) if ajar else (x, own)
         return by_direction(forwards, x, first, own, lengths) if apart else call(x, first, [own])
 
     return by_layer(owner, one_layer, x, states, weights)
@@ -122,11 +128,10 @@ def run(
     training: bool,
 ) -> tuple[Any, list[Any]]:
     weights = [[_with_biases(own) for own in layer] for layer in weights]
-    if lengths is None:
-        return _run(owner, x, states, weights, None, from_zeros, training)
-    # An empty sequence runs one step, which is thrown away.
-    live, some = live_steps(x, lengths), (lengths > 0).unsqueeze(0)
-    first = states if from_zeros else [choose(some, state) for state in states]
-    ran = paddle.clip(lengths, min=1)
-    out, last = _run(owner, choose(live, x), first, weights, ran, from_zeros, training)
-    return choose(live, out), [choose(some, new, old) for new, old in zip(last, states)]
+    run = partial(_run, owner, x, weights=weights, from_zeros=from_zeros, training=training)
+    if lengths is None or on_cpu(x):
+        return run(states, lengths=lengths)
+    # cuDNN refuses an empty sequence, so it runs one step, which is thrown away.
+    some = (lengths > 0).unsqueeze(0)
+    out, last = run([choose(some, state) for state in states], lengths=paddle.clip(lengths, min=1))
+    return without_padding(out, lengths), [choose(some, *pair) for pair in zip(last, states)]

@@ -21,15 +21,18 @@ def _is_lazy(weight: Any, lazy_mode: bool) -> bool:
 
 def _is_right_with_rows(optimizer: Any, weight: Any) -> bool:
     """A subclass may do anything with a gradient, so it is given a dense one."""
-    groups = optimizer._param_groups if isinstance(optimizer._param_groups[0], dict) else ()
-    if type(optimizer) in (Adam, AdamW):
-        if groups or optimizer._use_multi_tensor or not _is_lazy(weight, optimizer._lazy_mode):
-            return False
-    elif type(optimizer) not in (SGD, Adagrad):
+    kind, groups = type(optimizer), optimizer._param_groups
+    if optimizer.regularization is not None or weight.regularizer is not None:
         return False
-    clips = optimizer._grad_clip, *(group.get("grad_clip") for group in groups)
-    decayed = optimizer.regularization is not None or weight.regularizer is not None
-    return not decayed and all(type(clip) in _ROW_CLIPS for clip in clips)
+    if type(optimizer._grad_clip) not in _ROW_CLIPS:
+        return False
+    if isinstance(groups[0], dict):
+        return kind in (SGD, Adagrad) and all(
+            type(g.get("grad_clip")) in _ROW_CLIPS for g in groups
+        )
+    if kind in (Adam, AdamW):
+        return not optimizer._use_multi_tensor and _is_lazy(weight, optimizer._lazy_mode)
+    return kind in (SGD, Adagrad)
 
 
 def _taking_rows(step: _Function) -> _Function:

@@ -30,9 +30,18 @@ def is_plain(layer: Any, *kinds: type) -> bool:
 
 def lookup_options(table: Any) -> tuple[int | None, dict[str, Any]]:
     """An `Embedding`'s padding index, and those of its other options that are in use."""
-    names = ("max_norm", "scale_grad_by_freq")
-    used = {name: getattr(table, "_" + name) for name in names if getattr(table, "_" + name, None)}
-    return table._padding_idx, {**used, **({"norm_type": table._norm_type} if used else {})}
+    own = table.__dict__
+    used: dict[str, Any] = {}
+    if own.get("_max_norm"):
+        used.update(max_norm=own["_max_norm"], norm_type=own["_norm_type"])
+    if own.get("_scale_grad_by_freq"):
+        used.update(scale_grad_by_freq=True)
+    return own["_padding_idx"], used
+
+
+def row_sparse_lookup(ids: Any, weight: Any) -> Any:
+    """Without the checks of Paddle's function, whose time ours have taken."""
+    return paddle._C_ops.embedding(ids, weight, -1, True)
 
 
 def has_memory(tensor: Any) -> bool:

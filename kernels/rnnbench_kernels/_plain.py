@@ -49,8 +49,16 @@ def _step(cell: str, weights: Weights, from_x: Any, state: list[Any]) -> tuple[A
     return h, [h]
 
 
-def live_steps(x: Any, lengths: Any) -> Any:
-    return paddle.arange(size_of(x, 0), dtype="int64").unsqueeze(1) < lengths
+def without_padding(x: Any, lengths: Any, time_major: bool = True) -> Any:
+    """Zeros in its place. In few operators, as a predictor pays for each."""
+    if lengths is None:
+        return x
+    steps = paddle.arange(size_of(x, 0 if time_major else 1), dtype="int64")
+    padded = (
+        steps.unsqueeze(1) >= lengths if time_major else steps >= lengths.unsqueeze(1)
+    ).unsqueeze(2)
+    padded.stop_gradient = True  # a graph on 2.6 does not conclude that from the type
+    return paddle.masked_fill(x, padded, 0.0)
 
 
 def mirrored(x: Any, lengths: Any) -> Any:
@@ -101,14 +109,13 @@ def run_layer(
     lengths: Any,
     inference: bool = False,
 ) -> tuple[Any, list[Any]]:
-    """Time-major. Only for `inference` may a graph leave the number of steps open."""
+    """Time-major, padded with zeros. Only for `inference` may a graph leave the steps open."""
 
     def run(x: Any, first: list[Any], own: Weights) -> Any:
         step, from_x = partial(_step, cell, own), affine(x, own.w_ih, own.b_ih)
         if x.shape[0] >= 0 or not inference:
             return dynamic_rnn(step, from_x, first, lengths, time_major=True)
         out, last = _paddle.while_loop_over(step, from_x, first, lengths)
-        return out if lengths is None else choose(live_steps(x, lengths), out), last
+        return without_padding(out, lengths), last
 
-    x = x if lengths is None else choose(live_steps(x, lengths), x)
     return by_direction(run, x, states, weights, lengths)

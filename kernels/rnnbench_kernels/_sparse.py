@@ -47,11 +47,15 @@ class SparseEmbedding(paddle.nn.Embedding):  # type: ignore[misc]
 
 @_paddle.opaque
 def _look_up(table: SparseEmbedding, x: Any, input: Any = None) -> Any:
-    weight, (padding, options) = table.weight, _paddle.lookup_options(table)
-    count = weight.shape[0]
-    ids = integers("ids", input if x is None else x, None, 0, count - 1)
+    weight = _paddle.parameters_by_name(table).get("weight")
+    weight = table.weight if weight is None else weight  # under `weight_norm`
+    count, (padding, options) = weight.shape[0], _paddle.lookup_options(table)
+    ids = integers("ids", input if x is None else x, None, count - 1)
     by_row = paddle.in_dynamic_mode() and _gradients.may_be_row_sparse(weight)
-    sparse = by_row and "scale_grad_by_freq" not in options
     # Paddle's own padding_idx lets a row-sparse gradient reach the padding row.
-    rows = paddle.nn.functional.embedding(ids, weight, sparse=sparse, **options)
+    if by_row and not options:
+        rows = _paddle.row_sparse_lookup(ids, weight)
+    else:
+        sparse = by_row and "scale_grad_by_freq" not in options
+        rows = paddle.nn.functional.embedding(ids, weight, sparse=sparse, **options)
     return rows if padding is None else choose(ids != int(padding % count), rows)

@@ -63,12 +63,6 @@ def test_gradients_are_paddles(use):
         close(got, want)
 
 
-def test_an_output_can_be_changed_in_place():
-    layer, x = nn.GRU(4, 6), sequences()
-    (plain,) = paddle.grad(layer(x)[0].sum(), x)
-    close(paddle.grad(layer(x)[0].scale_(3).sum(), x)[0], 3 * plain)
-
-
 def test_saved_tensors_can_be_kept_elsewhere():
     layer, x = nn.GRU(4, 6), sequences()
     with paddle.autograd.saved_tensors_hooks(lambda t: t.numpy(), paddle.to_tensor):

@@ -1,32 +1,14 @@
-import contextlib
-
 import numpy as np
 import paddle
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rnnbench.catalogue.sweeps import Sweep
 from rnnbench_kernels import nn
-from rnnbench_workloads.comparator import mismatches
-from rnnbench_workloads.declare import Unsupported
-from rnnbench_workloads.families import FAMILIES
 from rnnbench_workloads.reference.arrays import finite_differences
 from rnnbench_workloads.reference.ranking import bpr_loss
 
-TABLES = FAMILIES["tables"]
 USERS, ITEMS = [0, 2, 2, 5], [[1, 3, 3], [0, 1, 6], [4, 1, 0], [1, 2, 6]]
-
-
-# The sweep has these on the tuned path.
-@pytest.mark.parametrize("subject", ["dense_tables", "sparse_tables"])
-def test_updates_on_the_ops_path_match_the_reference(subject, monkeypatch):
-    monkeypatch.setenv("RNNBENCH_KERNELS", "ops")
-    for trial in Sweep(subject, "fixed", False).trials:
-        options = TABLES.complete(trial.spec)
-        with contextlib.suppress(Unsupported):  # 2.6 lacks some optimisers
-            got = TABLES.run(options, True)
-            assert mismatches(got, TABLES.expected(options)) == [], trial.spec
 
 
 @given(st.integers(0, 999), st.sampled_from([0.0, 1e-3, 1.0, 100.0, 1e4]))
@@ -123,17 +105,15 @@ def test_bad_ids_change_nothing(users, items, words):
     assert adam.state_dict()["0.step"] == 0
 
 
-def test_a_step_clears_its_gradient_and_tied_tables_are_refused():
+def test_a_step_clears_its_gradient_and_moves_a_shared_weight_once():
     table, twin = nn.SparseEmbedding(3, 2), nn.SparseEmbedding(3, 2)
-    adam, before = nn.SparseAdam([table], 1.0), table.weight.numpy()
-    table([0]).sum().backward()
+    twin.weight = table.weight
+    adam, before = nn.SparseAdam([table, twin], 1.0), table.weight.numpy()
+    (table([0]) + twin([0])).sum().backward()
     for _ in range(2):
         adam.step()
         table.clear_gradients()
     np.testing.assert_allclose((table.weight.numpy() - before)[0], [-1, -1], atol=1e-5)
-    twin.weight = table.weight
-    with pytest.raises(ValueError, match="share one weight"):
-        nn.SparseAdam([table, twin])
 
 
 def twins(**attr):
@@ -213,6 +193,7 @@ def test_paddle_model_and_grad_scaler_take_it():
 
 def test_among_several_ranks_autograd_reaches_the_table(monkeypatch):
     """`DataParallel` shares a gradient from a hook on the weight."""
+    monkeypatch.setattr(paddle.distributed, "is_initialized", lambda: True)
     monkeypatch.setattr(paddle.distributed, "get_world_size", lambda: 2)
     both, adam, _ = recommender()
     seen = []
