@@ -30,7 +30,7 @@ class _Trained:
 
     def __init__(self, given: Any) -> None:
         if not (isinstance(given, SparseEmbedding) or is_tensor(given)):
-            raise TypeError("SparseAdam takes SparseEmbedding layers, and parameters")
+            raise TypeError("SparseAdam takes SparseEmbedding layers and parameters, and no groups")
         self._given, self.steps = given, 0
         self._moments: list[Any] = []
 
@@ -99,7 +99,7 @@ class SparseAdam(paddle.optimizer.Optimizer):  # type: ignore[misc]
         beta1: float = 0.9,
         beta2: float = 0.999,
         epsilon: float = 1e-8,
-        weight_decay: float | None = 0.0,
+        weight_decay: Any = 0.0,
         decoupled: bool = False,
         *,
         parameters: Iterable[Any] | None = None,
@@ -113,6 +113,8 @@ class SparseAdam(paddle.optimizer.Optimizer):  # type: ignore[misc]
         self._trained = list(by_weight.values())
         if not self._trained:
             raise TypeError("SparseAdam needs SparseEmbedding layers, or parameters")
+        if isinstance(weight_decay, paddle.regularizer.L2Decay):
+            weight_decay = _paddle.coefficient(weight_decay)
         if not (0 <= beta1 < 1 and 0 <= beta2 < 1 and epsilon > 0 and (weight_decay or 0) >= 0):
             raise ValueError("the betas must lie in [0, 1), epsilon above 0, weight_decay from 0")
         super().__init__(0.0, self._parameter_list, grad_clip=grad_clip, name=name)

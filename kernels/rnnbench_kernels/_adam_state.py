@@ -50,7 +50,8 @@ def _ours(state: _State, count: int) -> list[_Progress]:
 
 def _paddles(state: _State, weights: list[Any], betas: tuple[float, float]) -> list[_Progress]:
     first_moments = {m[1]: state[m[0]] for m in map(_FIRST_MOMENT.fullmatch, state) if m}
-    if not first_moments or any("_moment2_max" in key for key in state):
+    started = bool(state.keys() - {"LR_Scheduler"})
+    if (started and not first_moments) or any("_moment2_max" in key for key in state):
         raise ValueError("this state is neither a SparseAdam's, nor an Adam's without amsgrad")
     numberless = {key.rpartition("_")[0]: value for key, value in state.items()}
     found: list[_Progress] = []
@@ -85,7 +86,8 @@ def _by_kind(shapes: dict[str, Any]) -> dict[Any, list[str]]:
 
 def _saved_names(first_moments: _State, weights: list[Any]) -> list[str | None]:
     """A parameter is named after its layer's class, so a change of import renames a table's."""
-    if all(weight.name in first_moments or weight.stop_gradient for weight in weights):
+    all_claimed = first_moments.keys() <= {weight.name for weight in weights}
+    if all_claimed or all(w.name in first_moments or w.stop_gradient for w in weights):
         return [weight.name if weight.name in first_moments else None for weight in weights]
     saved = _by_kind({name: m.shape for name, m in first_moments.items()})
     matched: dict[str, str] = {}

@@ -31,7 +31,7 @@ class Table:
     """What a weight carries to say that it is a table's."""
 
     lazy: bool  # it was made with sparse=True, so Adam's lazy_mode applies to it
-    hooked: bool  # it has had a gradient hook, which must be given the whole gradient
+    dense: bool  # for good: it has had a hook or been in a graph, and both need the whole gradient
 
 
 def table_of(weight: Any) -> Table | None:
@@ -42,7 +42,7 @@ def mark_as_table(weight: Any, lazy: bool) -> None:
     if isinstance(weight, paddle.Tensor) and not table_of(weight):
         earlier_hooks = weight._register_grad_hook(print)  # hooks are numbered from 0
         weight._remove_grad_hook(earlier_hooks)
-        weight._table = Table(lazy, hooked=earlier_hooks > 0)
+        weight._table = Table(lazy, dense=earlier_hooks > 0)
 
 
 def _is_alone() -> bool:
@@ -52,7 +52,7 @@ def _is_alone() -> bool:
 
 def may_be_row_sparse(weight: Any) -> bool:
     table = table_of(weight)
-    if not table or table.hooked or not isinstance(weight, Parameter):
+    if not table or table.dense or not isinstance(weight, Parameter):
         return False
     return weight.dtype in _ROW_TYPES and _is_alone()
 
@@ -100,8 +100,9 @@ def _dense(weight: Any, gradient: Any) -> Any:
     if gradient is None or not gradient.is_selected_rows():
         return gradient
     with paddle.no_grad():
-        whole, listed = paddle.zeros_like(weight), _listed_rows(gradient)
-        return paddle.scatter_(whole, *listed) if listed else whole
+        if listed := _listed_rows(gradient):  # of the weight's type before any cast
+            return paddle.scatter_(paddle.zeros_like(weight, listed[1].dtype), *listed)
+        return paddle.zeros_like(weight)
 
 
 def _make_dense(weight: Any) -> None:
@@ -143,17 +144,31 @@ def _clear_gradient(weight: Any, set_to_zero: bool = True) -> None:
 
     After zeroing a dense one, it has the next backward pass overwrite whatever was set in between.
     """
-    gradient = stored_gradient(weight) if table_of(weight) else None
-    if gradient is not None and gradient.is_selected_rows() != set_to_zero and _is_alone():
-        _store(weight, _no_rows() if set_to_zero else paddle.zeros([1]))
+    table = table_of(weight)
+    if table and (gradient := stored_gradient(weight)) is not None:
+        if set_to_zero and table.dense and _is_alone():
+            _store(weight, paddle.zeros_like(weight))
+            return
+        if gradient.is_selected_rows() != set_to_zero and _is_alone():
+            _store(weight, _no_rows() if set_to_zero else paddle.zeros([1]))
     paddle.Tensor.clear_gradient(weight, set_to_zero)
+
+
+def _set_grad_type(weight: Any, kind: Any) -> None:
+    """`to_static` calls this for each parameter of a graph, whose backward pass is dense."""
+    table, pending = table_of(weight), None
+    if table:
+        table.dense, pending = True, weight.grad
+    paddle.Tensor._set_grad_type(weight, kind)
+    if pending is not None:
+        _store(weight, pending)
 
 
 def _register_hook(weight: Any, hook: _Function) -> Any:
     table = table_of(weight)
     if not table:
         return paddle.Tensor._register_grad_hook(weight, hook)
-    table.hooked = True
+    table.dense = True
     like = weight.detach()  # a hook that held the weight would keep it alive for ever
 
     def given_dense(gradient: Any) -> Any:
@@ -172,6 +187,7 @@ def wrap_readers() -> None:
     for name in ("_grad_ivar", "_grad_value", "_zero_grads"):
         setattr(Parameter, name, _of_one(getattr(paddle.Tensor, name)))
     Parameter.clear_gradient, Parameter._register_grad_hook = _clear_gradient, _register_hook
+    Parameter._set_grad_type = _set_grad_type
     eager = paddle.core.eager
     for name in ("get_all_grads", "get_grads_lists", "get_grads_types"):
         setattr(eager, name, _of_several(getattr(eager, name)))

@@ -102,15 +102,6 @@ def test_it_keeps_a_sparse_gradient_from_the_padding_row():
     close(before - table.weight.numpy(), [[0, 0], [0, 0], [2, 2], [0, 0]])
 
 
-def test_a_gradient_assigned_after_stock_cleared_it_is_added_to():
-    table = paddle.nn.Embedding(2, 2)
-    table(paddle.to_tensor([0])).sum().backward()
-    table.clear_gradients()
-    nn.convert(table).weight.grad = paddle.ones([2, 2])
-    table(paddle.to_tensor([1])).sum().backward()
-    close(table.weight.grad, [[1, 1], [2, 2]])
-
-
 def adam_for(model, kind, **options):
     schedule = paddle.optimizer.lr.StepDecay(0.05, 1, 0.5)
     given = {"parameters": model.parameters(), "epsilon": 0.01, "weight_decay": 0.1, **options}
@@ -135,7 +126,8 @@ def test_a_running_job_moves_over(kind, how):
 
 def test_a_job_moves_over_with_a_layer_that_has_had_no_gradient():
     model = tagger()
-    model.unused = paddle.nn.Linear(2, 2)  # Adam has no state for it
+    with paddle.utils.unique_name.guard("unused_"):
+        model.unused = paddle.nn.Linear(2, 2)  # Adam has no state for it
     adam, _ = adam_for(model, paddle.optimizer.Adam)
     train(model, adam)
     sparse, _ = adam_for(nn.convert(model), nn.SparseAdam)

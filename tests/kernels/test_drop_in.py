@@ -35,7 +35,7 @@ VALUES = {
     "name": [None, "named"],
     **{name: [None] for name in ("_weight", "weight_attr")},
     **{
-        f"{kind}_{side}_attr": [None, paddle.nn.initializer.Normal()]
+        f"{kind}_{side}_attr": [None, paddle.nn.initializer.Normal(std=0.2)]
         for kind in ("weight", "bias")
         for side in ("ih", "hh")
     },

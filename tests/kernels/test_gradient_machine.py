@@ -198,6 +198,8 @@ class Machine(RuleBasedStateMachine):
                 optimizer.apply_gradients(optimizer.backward(loss))
             else:
                 optimizer.step() if how == "step" else optimizer.minimize(loss)
+            if isinstance(optimizer._grad_clip, paddle.nn.ClipGradByGlobalNorm):
+                optimizer.clear_grad(False)  # Paddle 3 leaves only a dense gradient clipped
 
     @rule(how=one_of(CLEARS), flag=st.booleans())
     def clear(self, how, flag):

@@ -208,15 +208,15 @@ def test_a_step_makes_no_gradient_as_large_as_the_table(kind, clip, path):
 
 @pytest.mark.parametrize("kind", [paddle.optimizer.SGD, paddle.optimizer.Adagrad])
 def test_a_clipped_step_leaves_the_gradient_as_stock_does(kind):
-    """Paddle 3 clips by the global norm in place, which shows in a gradient that is not cleared."""
+    """With sparse=True. Paddle 3 clips a dense gradient in place, and 2.6 does not."""
     tables, clip = (
-        (nn.SparseEmbedding(3, 2), paddle.nn.Embedding(3, 2)),
+        (nn.SparseEmbedding(3, 2), paddle.nn.Embedding(3, 2, sparse=True)),
         paddle.nn.ClipGradByGlobalNorm(0.1),
     )
     for table in tables:
         table(paddle.to_tensor([1])).sum().backward()
         kind(0.1, parameters=table.parameters(), grad_clip=clip).step()
-    close(*(table.weight.grad for table in tables))
+    close(tables[0].weight.grad[1:2], tables[1].weight.grad.numpy())
 
 
 def test_a_gradient_adds_up_across_a_cast():
