@@ -39,8 +39,14 @@ def lookup_options(table: Any) -> tuple[int | None, dict[str, Any]]:
     return own["_padding_idx"], used
 
 
+def can_check(ids: Any) -> bool:
+    """Paddle's lookup refuses every bad id but -1. A search of the bytes finds that soonest."""
+    if type(ids) is not paddle.Tensor or ids.element_size() != 8:
+        return False
+    return b"\xff" * 8 not in ids.numpy().tobytes()
+
+
 def row_sparse_lookup(ids: Any, weight: Any) -> Any:
-    """Without the checks of Paddle's function, whose time ours have taken."""
     return paddle._C_ops.embedding(ids, weight, -1, True)
 
 

@@ -49,13 +49,12 @@ class SparseEmbedding(paddle.nn.Embedding):  # type: ignore[misc]
 def _look_up(table: SparseEmbedding, x: Any, input: Any = None) -> Any:
     weight = _paddle.parameters_by_name(table).get("weight")
     weight = table.weight if weight is None else weight  # under `weight_norm`
-    count, (padding, options) = weight.shape[0], _paddle.lookup_options(table)
-    ids = integers("ids", input if x is None else x, None, count - 1)
+    ids, (padding, options) = input if x is None else x, _paddle.lookup_options(table)
     by_row = paddle.in_dynamic_mode() and _gradients.may_be_row_sparse(weight)
+    if by_row and padding is None and not options and _paddle.can_check(ids):
+        return _paddle.row_sparse_lookup(ids, weight)
+    ids = integers("ids", ids, None, weight.shape[0] - 1)
+    sparse = by_row and "scale_grad_by_freq" not in options
     # Paddle's own padding_idx lets a row-sparse gradient reach the padding row.
-    if by_row and not options:
-        rows = _paddle.row_sparse_lookup(ids, weight)
-    else:
-        sparse = by_row and "scale_grad_by_freq" not in options
-        rows = paddle.nn.functional.embedding(ids, weight, sparse=sparse, **options)
-    return rows if padding is None else choose(ids != int(padding % count), rows)
+    rows = paddle.nn.functional.embedding(ids, weight, sparse=sparse, **options)
+    return rows if padding is None else choose(ids != int(padding % weight.shape[0]), rows)

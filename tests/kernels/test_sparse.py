@@ -202,3 +202,10 @@ def test_among_several_ranks_autograd_reaches_the_table(monkeypatch):
     assert len(seen) == 1
     with pytest.raises(RuntimeError, match="other ranks"):
         nn.bpr_step(*both, USERS, ITEMS, adam)
+
+
+@pytest.mark.parametrize("bad", [-1, -2, 3])
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_an_id_out_of_range_is_refused(bad, dtype):
+    with pytest.raises(ValueError, match=f"(holds|got) {bad}"):
+        nn.SparseEmbedding(3, 2)(paddle.to_tensor([[0, bad], [2, 1]], dtype))
