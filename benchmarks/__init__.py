@@ -7,4 +7,4 @@ from pathlib import Path
 # `rnnbench_kernels` from the commit that asv installed. Otherwise a commit could change the work
 # while asv, which reads versions once, went on drawing one line through both.
 _ROOT = Path(__file__).resolve().parents[1]
-sys.path[:0] = [str(_ROOT), str(_ROOT / "workloads")]
+sys.path[:0] = [str(_ROOT), str(_ROOT / "worker"), str(_ROOT / "workloads")]

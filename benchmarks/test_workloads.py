@@ -13,7 +13,7 @@ import pytest
 from rnnbench.catalogue import cases
 from rnnbench.checking.check import check, conclude
 from rnnbench.checking.steps import CheckedModel
-from rnnbench.measuring.lockstep import Contender
+from rnnbench.measuring.lockstep import TimedCase
 from rnnbench.measuring.measure import beside_reference
 from rnnbench.measuring.memory import measure_memory
 from rnnbench.measuring.timing import beside, warm_up
@@ -97,7 +97,7 @@ def test_step(benchmark: Any, build: Build, reference: Build | None, case: cases
             benchmark(CLOCK.step, model)
         outcome = conclude(model.confirm(), build, case, None)
     if reference:
-        own = Contender(build, case, outcome, model.evidence)
+        own = TimedCase(build, case, outcome, model.evidence)
         ratio = beside_reference(extended(outcome, Measurement), own, reference)
         info.update(reference=reference.name, reference_ratio=ratio.reference_ratio)
         info.update(reference_interval=ratio.reference_interval)

@@ -1,3 +1,3 @@
 """The harness. Its public surface is the command line and the JSON that it writes."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

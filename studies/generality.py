@@ -13,7 +13,7 @@ from rnnbench.catalogue import cases
 from rnnbench.catalogue.cases import Benchmark
 from rnnbench.checking.check import check
 from rnnbench.checking.steps import Evidence
-from rnnbench.measuring.lockstep import Contender, run_round
+from rnnbench.measuring.lockstep import TimedCase, run_round
 from rnnbench.records.settings import Settings
 from rnnbench.targets.build import Build
 
@@ -22,8 +22,8 @@ _SIZE_DIMENSION = {"bilstm": "hidden", "dynamic_rnn": "width", "sparse_bpr": "wi
 
 def time_ratio(*sides: tuple[Build, Benchmark]) -> float:
     """The first side's time over the second's, in lockstep. Their sizes may differ."""
-    contenders = [Contender(build, case, None, Evidence()) for build, case in sides]
-    rounds = (run_round(contenders, number) for number in range(3))
+    timed_cases = [TimedCase(build, case, None, Evidence()) for build, case in sides]
+    rounds = (run_round(timed_cases, number) for number in range(3))
     return statistics.geometric_mean(first.mean / second.mean for first, second in rounds)
 
 

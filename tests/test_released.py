@@ -61,10 +61,9 @@ def test_a_baseline_still_excuses_its_faults(cli):
     assert done.results["faults/off_by_one/eager"]["known"]
 
 
-def test_the_generated_configuration_works_in_plain_asv(cli, results):
-    cli("publish", report=False)  # writes the git repository, which is never stored
-    config = shutil.copy(RELEASED / "results" / "paddle.conf.json", results)
-    shutil.copy(RELEASED / "generated_suite.txt", results / ".asv" / "benchmarks" / "suite.py")
+def test_publishing_renews_the_generated_configuration_for_plain_asv(cli, results):
+    cli("publish", report=False)
+    config = results / "paddle.conf.json"
     assert "track_time" in asv(Path(config), "show", "1.8.5")
     asv(Path(config), "machine", "--yes")
     said = asv(Path(config), "run", "1.8.5^!", "-b", "bpr_large_gap/fluid", RNNBENCH_SIZE="tiny")

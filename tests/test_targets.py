@@ -13,9 +13,9 @@ from helpers import write_wheel
 from rnnbench.records.settings import Settings
 from rnnbench.support.errors import CannotRun, UsageError
 from rnnbench.targets import cache, loader, pythons, releases
+from rnnbench.targets.import_pool import ImportPool
 from rnnbench.targets.install import Target
 from rnnbench.targets.resolve import resolve
-from rnnbench.targets.spares import Spares
 
 
 @pytest.fixture(autouse=True)
@@ -140,13 +140,13 @@ def test_an_install_killed_halfway_is_made_again(cli):
 
 
 def test_an_import_serves_many_benchmarks_but_one_round_of_each():
-    spares, parents = Spares(), {}
+    pool, parents = ImportPool(), {}
     for benchmark, rounds in (("a", 7), ("b", 4), ("c", 9)):
         for number in range(rounds):
-            with spares.lend(benchmark, number) as spare:
-                spare.parent = spare.parent or Mock()
-                assert not spare.parent.close.called
-                parents.setdefault(benchmark, []).append(spare.parent)
+            with pool.lend(benchmark, number) as kept:
+                kept.parent = kept.parent or Mock()
+                assert not kept.parent.close.called
+                parents.setdefault(benchmark, []).append(kept.parent)
         assert len(set(parents[benchmark])) == rounds
     assert set(parents["b"]) <= set(parents["a"])
     every = {parent for own in parents.values() for parent in own}

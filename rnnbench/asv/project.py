@@ -18,7 +18,7 @@ from rnnbench.support.errors import UsageError
 from rnnbench.support.files import write_json, write_text
 
 _GENERATED = ".asv"
-_SUITE = "from rnnbench.history.suite import classes\n\nglobals().update(classes(__name__))\n"
+_SUITE = "from rnnbench.asv_suite import classes\n\nglobals().update(classes(__name__))\n"
 
 
 def lock(results: Path) -> FileLock:
@@ -42,7 +42,7 @@ def prepare(results: Path, history: History, places: Iterable[Place]) -> Path:
         "project_url": "https://github.com/PaddlePaddle/Paddle",
         "repo": f"{_GENERATED}/{history}.git",
         "branches": [timeline.BRANCH],
-        "plugins": [".rnnbench.history.plugin"],
+        "plugins": [".rnnbench.asv.plugin"],
         "environment_type": "rnnbench",
         "launch_method": "forkserver",  # a new interpreter for each value takes far longer
         "benchmark_dir": f"{_GENERATED}/benchmarks",

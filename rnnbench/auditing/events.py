@@ -10,7 +10,7 @@ import msgspec
 
 from rnnbench.records.base import Record
 from rnnbench.records.verdict import Verdict
-from rnnbench_workloads.audit.calls import LOG
+from rnnbench_worker.audit.calls import LOG
 
 
 class Event(Record, frozen=True, kw_only=True):

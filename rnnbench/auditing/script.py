@@ -19,8 +19,8 @@ from rnnbench.auditing import events
 from rnnbench.auditing.events import Event
 from rnnbench.records.verdict import Verdict
 from rnnbench.targets.build import Build
-from rnnbench_workloads.audit import calls
-from rnnbench_workloads.worker import boot
+from rnnbench_worker import boot
+from rnnbench_worker.audit import calls
 
 _FATAL = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGABRT, signal.SIGILL)
 

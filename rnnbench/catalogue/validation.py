@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from numbers import Integral
 
 from rnnbench.support.errors import BadDeclaration
+from rnnbench_worker.frameworks import FRAMEWORKS
 from rnnbench_workloads.declare import Fault, Remedy, Workload, implementations_of
-from rnnbench_workloads.worker.frameworks import FRAMEWORKS
 
 _Rules = Iterator[tuple[object, str]]  # what must be true, and how to say so
 

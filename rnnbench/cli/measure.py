@@ -16,7 +16,7 @@ from rnnbench.operations import compare as comparing
 from rnnbench.operations import fuzz as fuzzing
 from rnnbench.operations import rank as ranking
 from rnnbench.operations import run as running
-from rnnbench.operations.compare import Contestant
+from rnnbench.operations.compare import ComparedBuild
 from rnnbench.operations.publish import site_folder
 from rnnbench.records.settings import Settings
 from rnnbench.records.verdict import Status
@@ -103,8 +103,8 @@ def compare(
     strict: options.Strict = False,
 ) -> Status:
     """Check two builds, then time them together."""
-    first = Contestant(base, parse_flags(base_flag or (), "--base-flag"), base_kernels)
-    second = Contestant(new, parse_flags(new_flag or (), "--new-flag"))
+    first = ComparedBuild(base, parse_flags(base_flag or (), "--base-flag"), base_kernels)
+    second = ComparedBuild(new, parse_flags(new_flag or (), "--new-flag"))
     share = comparing.QUICK_THRESHOLD if quick else Rule.threshold
     share = share if threshold is None else options.share(threshold)
     rise = options.share(memory_threshold, "--memory-threshold")

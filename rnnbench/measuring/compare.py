@@ -15,9 +15,9 @@ from rnnbench.catalogue.definitions import definition_of
 from rnnbench.checking.check import check, conclude, since
 from rnnbench.checking.known import same_fault
 from rnnbench.checking.steps import Evidence
-from rnnbench.measuring import heaviness
+from rnnbench.measuring import memory_rise
 from rnnbench.measuring import statistics as stats
-from rnnbench.measuring.lockstep import Contender, run_round
+from rnnbench.measuring.lockstep import TimedCase, run_round
 from rnnbench.measuring.timing import method_for
 from rnnbench.records.comparison import Comparison, Pair
 from rnnbench.records.outcome import Outcome
@@ -81,7 +81,7 @@ def compare_verdicts(
     return result
 
 
-def time_pair(sides: Sequence[Contender], number: int, core: int | None = None) -> Pair:
+def time_pair(sides: Sequence[TimedCase], number: int, core: int | None = None) -> Pair:
     start = time.monotonic()
     base, new = run_round(sides, number, core)
     return Pair(
@@ -98,7 +98,7 @@ def log_ratios(pairs: Sequence[Pair]) -> list[float]:
     return [math.log(pair.seconds[1] / pair.seconds[0]) for pair in pairs]
 
 
-class Contest:
+class OpenComparison:
     """One benchmark on two builds: `check` it, then add a `pair` at a time while it is `open`."""
 
     def __init__(self, case: Benchmark, rule: Rule) -> None:
@@ -119,7 +119,7 @@ class Contest:
         outcomes = self.checked.base, self.checked.new
         each = zip((base, new), outcomes, self._evidence, strict=True)
         try:
-            sides = [Contender(build, self.case, outcome, own) for build, outcome, own in each]
+            sides = [TimedCase(build, self.case, outcome, own) for build, outcome, own in each]
             return time_pair(sides, len(self.pairs), core)
         except Failure as failure:
             side, build = ("new", new) if failure.culprit else ("base", base)
@@ -192,9 +192,11 @@ class Contest:
                 new_seconds=base_seconds * ratio,
             )
         if logs and memory:
-            weighed = heaviness.weigh(base, new, self.case, self.pairs, self.rule.memory_threshold)
+            weighed = memory_rise.weigh(
+                base, new, self.case, self.pairs, self.rule.memory_threshold
+            )
             result = replace(result, memory=weighed)
-            if rise := heaviness.rise(weighed, self.rule.memory_threshold):
+            if rise := memory_rise.rise(weighed, self.rule.memory_threshold):
                 notes.append(rise)
                 verdict = verdict if verdict is Judgement.SLOWER else Judgement.HEAVIER
         return replace(result, verdict=verdict, detail="; ".join(filter(None, notes)))
@@ -205,8 +207,8 @@ def compare(
 ) -> Comparison:
     for build in (base, new):
         build.describe()  # installing is no part of the budget
-    end, contest = time.monotonic() + rule.budget, Contest(case, rule)
-    contest.add(contest.check(base, new))
-    while contest.open and time.monotonic() + contest.next_cost < end:
-        contest.add(contest.pair(base, new))
-    return contest.result(base, new, memory)
+    end, comparison = time.monotonic() + rule.budget, OpenComparison(case, rule)
+    comparison.add(comparison.check(base, new))
+    while comparison.open and time.monotonic() + comparison.next_cost < end:
+        comparison.add(comparison.pair(base, new))
+    return comparison.result(base, new, memory)

@@ -1,4 +1,4 @@
-"""One round: a new process for each contender, and their steps timed together."""
+"""One round: a new process for each timed_case, and their steps timed together."""
 
 from __future__ import annotations
 
@@ -19,10 +19,10 @@ from rnnbench.targets.build import Build
 from rnnbench.targets.host import timing_cores
 from rnnbench.targets.worker import Failure, Worker, blamed_on
 
-_SHORTEST_SAMPLE, _LONGEST_SAMPLE = 0.75, 2.0  # seconds for each contender
+_SHORTEST_SAMPLE, _LONGEST_SAMPLE = 0.75, 2.0  # seconds for each timed_case
 
 
-class Contender(NamedTuple):
+class TimedCase(NamedTuple):
     build: Build
     case: Benchmark
     checked: Outcome | None  # what its steps must still give while they are timed
@@ -36,9 +36,9 @@ class Timed(NamedTuple):
     growth: float | None  # for each step
 
 
-def _loaded(contender: Contender, worker: Worker) -> LoadedModel:
+def _loaded(timed_case: TimedCase, worker: Worker) -> LoadedModel:
     """It has run each shape once."""
-    build, case, checked, evidence = contender
+    build, case, checked, evidence = timed_case
     if checked:
         return CheckedModel(worker, case, build.settings, evidence)
     model = LoadedModel(worker, case, build.settings)
@@ -47,20 +47,22 @@ def _loaded(contender: Contender, worker: Worker) -> LoadedModel:
     return model
 
 
-def run_round(contenders: Sequence[Contender], number: int, core: int | None = None) -> list[Timed]:
+def run_round(
+    timed_cases: Sequence[TimedCase], number: int, core: int | None = None
+) -> list[Timed]:
     """Rounds of different numbers have unrelated processes. A `Failure` names its `culprit`."""
-    settings = contenders[0].build.settings
+    settings = timed_cases[0].build.settings
     sharing, core = (
         method_for(settings) is Method.SHARED,
         timing_cores(settings)[0] if core is None else core,
     )
     # Who starts first gets other pages of memory, so that too is left to chance.
-    order = random.SystemRandom().sample(range(len(contenders)), len(contenders))
+    order = random.SystemRandom().sample(range(len(timed_cases)), len(timed_cases))
     start = time.monotonic()
     with contextlib.ExitStack() as stack:
         workers = {
             index: stack.enter_context(
-                contenders[index].build.unrelated_worker(contenders[index].case, number)
+                timed_cases[index].build.unrelated_worker(timed_cases[index].case, number)
             )
             for index in order
         }
@@ -70,15 +72,15 @@ def run_round(contenders: Sequence[Contender], number: int, core: int | None = N
             with blamed_on(index):
                 worker.allow(settings.timeout)
                 worker.ask("steady_heap")
-                loaded[index] = _loaded(contenders[index], worker)
+                loaded[index] = _loaded(timed_cases[index], worker)
                 headroom[index] = worker.ask("make_headroom")
         # Sampling for about as long as starting took gets the most out of a budget.
         # Past the longest, what is left of the noise is the process's own.
-        each = 0.7 * (time.monotonic() - start) / len(contenders)
-        seconds = len(contenders) * min(max(each, _SHORTEST_SAMPLE), _LONGEST_SAMPLE)
-        models = [loaded[index] for index in range(len(contenders))]
+        each = 0.7 * (time.monotonic() - start) / len(timed_cases)
+        seconds = len(timed_cases) * min(max(each, _SHORTEST_SAMPLE), _LONGEST_SAMPLE)
+        models = [loaded[index] for index in range(len(timed_cases))]
         samples = at_once(models, seconds, core) if sharing else in_turn(models, seconds)
-        for index, (_, _, checked, evidence) in enumerate(contenders):
+        for index, (_, _, checked, evidence) in enumerate(timed_cases):
             with blamed_on(index):
                 if checked and unexplained(checked.signature, evidence.outcome.signature):
                     raise Failure(Verdict.WRONG, evidence.outcome.detail, "while it was timed")

@@ -13,7 +13,7 @@ from rnnbench.checking.check import conclude
 from rnnbench.checking.known import Baseline
 from rnnbench.checking.steps import CheckedModel, Evidence
 from rnnbench.measuring.compare import log_ratios, time_pair
-from rnnbench.measuring.lockstep import Contender
+from rnnbench.measuring.lockstep import TimedCase
 from rnnbench.measuring.memory import measure_memory
 from rnnbench.measuring.statistics import fixed_interval, quartiles, stored
 from rnnbench.measuring.timing import in_turn, method_for, warm_up
@@ -43,9 +43,9 @@ def _time(build: Build, case: Benchmark, seconds: float, evidence: Evidence) -> 
         )
 
 
-def beside_reference(result: Measurement, own: Contender, reference: Build) -> Measurement:
+def beside_reference(result: Measurement, own: TimedCase, reference: Build) -> Measurement:
     """The yardstick is the same work, in its unit implementation, on a build that never changes."""
-    yardstick = Contender(reference, own.case.unit or own.case, None, Evidence())
+    yardstick = TimedCase(reference, own.case.unit or own.case, None, Evidence())
     try:
         pairs = [time_pair([yardstick, own], number) for number in range(_PAIRS)]
     except Failure as failure:
@@ -86,7 +86,7 @@ def without_memory(
     try:
         result = _time(build, case, seconds, evidence := Evidence())
         if reference:
-            result = beside_reference(result, Contender(build, case, result, evidence), reference)
+            result = beside_reference(result, TimedCase(build, case, result, evidence), reference)
     except Failure as failure:
         result = extended(failure.outcome, Measurement)
     version, kernels = definition_of(case, build.settings, build.spec.kernels)

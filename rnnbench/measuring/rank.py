@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from rnnbench.catalogue.cases import Benchmark
 from rnnbench.checking.check import conclude
 from rnnbench.checking.steps import Evidence
-from rnnbench.measuring.lockstep import Contender, Timed, run_round
+from rnnbench.measuring.lockstep import Timed, TimedCase, run_round
 from rnnbench.measuring.statistics import fixed_interval, stored
 from rnnbench.measuring.timing import method_for
 from rnnbench.records.base import extended
@@ -42,7 +42,7 @@ def _rounds(
             break
         try:
             times = run_round(
-                [Contender(build, c, outcomes.get(c.name), evidence[c.name]) for c in cases],
+                [TimedCase(build, c, outcomes.get(c.name), evidence[c.name]) for c in cases],
                 len(rounds),
             )
         except Failure as failure:

@@ -15,7 +15,7 @@ from rnnbench.auditing.findings import Finding, findings
 from rnnbench.auditing.script import Script
 from rnnbench.catalogue import cases
 from rnnbench.checking import record
-from rnnbench.operations.compare import Contestant
+from rnnbench.operations.compare import ComparedBuild
 from rnnbench.operations.moves import moves
 from rnnbench.records.report import AuditReport
 from rnnbench.records.settings import Settings
@@ -85,7 +85,7 @@ def audit(
             log.warning(f"{count} calls are in %s" if count else "no call to put in %s", saved_as)
         if not against:
             return report
-        builds = Contestant(target, {}), Contestant(against, {})
+        builds = ComparedBuild(target, {}), ComparedBuild(against, {})
         try:
             changes, compared = moves(settings, journal, builds, found, Path(scratch))
         except RnnbenchError as error:  # the audit itself still stands

@@ -8,7 +8,7 @@ from pathlib import Path
 from rnnbench.catalogue import cases
 from rnnbench.operations.baseline import read_baseline
 from rnnbench.operations.lanes import check_all
-from rnnbench.operations.setbacks import Setbacks
+from rnnbench.operations.problems import Problems
 from rnnbench.records.outcome import Outcome, status_of
 from rnnbench.records.report import CheckReport
 from rnnbench.records.settings import Settings
@@ -36,17 +36,17 @@ def check(
     journal.open(settings, "check", sources, globs, earlier)
 
     outcomes: list[Outcome] = []
-    builds, setbacks = [], Setbacks()
+    builds, problems = [], Problems()
     for source in sources:
         with Build(source, settings) as build:
-            own = check_all(build, chosen, earlier, journal, setbacks)
+            own = check_all(build, chosen, earlier, journal, problems)
         outcomes += own
         builds += [build.record] if own else []
     return CheckReport(
         **heading(settings, builds),
         results=tuple(outcomes),
-        status=setbacks.status(status_of(outcomes, strict)),
+        status=problems.status(status_of(outcomes, strict)),
         strict=strict,
-        unavailable=setbacks.unavailable,
-        unchecked=setbacks.unchecked,
+        unavailable=problems.unavailable,
+        unchecked=problems.unchecked,
     )

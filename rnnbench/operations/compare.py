@@ -16,7 +16,7 @@ from rnnbench.measuring.compare import Rule
 from rnnbench.measuring.statistics import FALSE_ALARM_RATE
 from rnnbench.measuring.timing import method_for
 from rnnbench.operations.gate import Gate
-from rnnbench.operations.setbacks import Setbacks
+from rnnbench.operations.problems import Problems
 from rnnbench.records.base import extended
 from rnnbench.records.comparison import ComparedFault, Comparison
 from rnnbench.records.report import CompareReport
@@ -36,7 +36,7 @@ _MOST_LANES = 4
 _LANE_BYTES = 4 * 2**30  # for the imports that it keeps
 
 
-class Contestant(NamedTuple):
+class ComparedBuild(NamedTuple):
     source: str | None
     flags: Flags  # beyond those that both sides have
     kernels: Path | None = None
@@ -74,8 +74,8 @@ def _cores_for(chosen: Sequence[cases.Case], settings: Settings) -> list[int]:
 def compare(
     settings: Settings,
     journal: Journal,
-    base: Contestant,
-    new: Contestant,
+    base: ComparedBuild,
+    new: ComparedBuild,
     globs: Sequence[str] = (),
     threshold: float = Rule.threshold,
     budget: float | None = None,
@@ -91,11 +91,11 @@ def compare(
         validate(side.source, settings)
     journal.open(settings, "compare", base, new, globs, rule, profile)
 
-    setbacks, (own_core, *other_cores) = Setbacks(), _cores_for(chosen, settings)
-    gate = Gate(chosen, rule, profile, journal, setbacks)
+    problems, (own_core, *other_cores) = Problems(), _cores_for(chosen, settings)
+    gate = Gate(chosen, rule, profile, journal, problems)
 
     def work(first: Build, second: Build, core: int) -> None:
-        with setbacks.on_target(f"{first.label} or {second.label}"):
+        with problems.on_target(f"{first.label} or {second.label}"):
             gate.work(first, second, core)
 
     def lane(core: int) -> None:
@@ -126,8 +126,8 @@ def compare(
         memory_threshold=rule.memory_threshold,
         differences=differences.environment(first, second) if profile else {},
         fault_cases=tuple(faults),
-        status=setbacks.status(_status(results, faults, strict)),
+        status=problems.status(_status(results, faults, strict)),
         strict=strict,
-        unavailable=setbacks.unavailable,
-        unchecked=setbacks.unchecked,
+        unavailable=problems.unavailable,
+        unchecked=problems.unchecked,
     )

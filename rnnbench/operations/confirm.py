@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from rnnbench.catalogue.cases import Benchmark
 from rnnbench.measuring import differences
 from rnnbench.measuring.compare import Rule, compare
-from rnnbench.operations.setbacks import Setbacks
+from rnnbench.operations.problems import Problems
 from rnnbench.operations.survey import Plan
 from rnnbench.records.report import Confirmation
 from rnnbench.records.settings import Settings
@@ -59,7 +59,7 @@ def confirm(
     settings: Settings,
     results: Path,
     budget: float,
-    setbacks: Setbacks,
+    problems: Problems,
 ) -> Iterator[Confirmation]:
     reference = plan.reference.name if plan.reference else None
     lines = {line.key: list(speed_changes(line)) for line in archive.read(results).series()}
@@ -70,6 +70,6 @@ def confirm(
         for change in lines.get(line.key, ()):
             between = change.before.place.key, change.after.place.key
             if between == (base.place.key, new.place.key) and change.id in chosen:
-                with setbacks.on_target(new.label):
+                with problems.on_target(new.label):
                     found = settle(change, chosen[change.id], builds, results, budget)
                     yield replace(found, base=base.label, new=new.label)

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from rnnbench.catalogue import cases
 from rnnbench.measuring import differences
-from rnnbench.measuring.compare import Contest, Rule, compare_verdicts
-from rnnbench.operations.setbacks import Setbacks
+from rnnbench.measuring.compare import OpenComparison, Rule, compare_verdicts
+from rnnbench.operations.problems import Problems
 from rnnbench.records.comparison import Comparison, Pair
 from rnnbench.results.journal import Journal
 from rnnbench.support.progress import Step, log
@@ -40,12 +40,12 @@ class Gate:
         rule: Rule,
         profile: bool,
         journal: Journal,
-        setbacks: Setbacks,
+        problems: Problems,
     ) -> None:
         self.results: dict[str, Comparison] = {}
-        self._rule, self._profile, self._journal, self._setbacks = rule, profile, journal, setbacks
+        self._rule, self._profile, self._journal, self._problems = rule, profile, journal, problems
         self._total, self._unstarted = len(chosen), list(chosen)
-        self._waiting: list[Contest] = []
+        self._waiting: list[OpenComparison] = []
         self._left = rule.budget * sum(isinstance(case, cases.Benchmark) for case in chosen)
         self._lanes, self._lock = 0, threading.Lock()
 
@@ -61,56 +61,62 @@ class Gate:
         with self._lock:
             self._left -= seconds
 
-    def _add_pair(self, contest: Contest, base: Build, new: Build, core: int) -> None:
+    def _add_pair(self, comparison: OpenComparison, base: Build, new: Build, core: int) -> None:
         def measure() -> tuple[Pair | None, Comparison | None]:
-            found = contest.pair(base, new, core)
+            found = comparison.pair(base, new, core)
             return (found, None) if isinstance(found, Pair) else (None, found)
 
-        key = self._key(base, new, contest.case.id, len(contest.pairs))
+        key = self._key(base, new, comparison.case.id, len(comparison.pairs))
         pair, failed = self._journal.recall(key, tuple[Pair | None, Comparison | None], measure)
         found = pair or failed
         assert found
-        contest.add(found)
+        comparison.add(found)
         self._spend(pair.cost if pair else 0)
 
-    def _finish(self, contest: Contest, base: Build, new: Build, core: int) -> None:
+    def _finish(self, comparison: OpenComparison, base: Build, new: Build, core: int) -> None:
         def conclude() -> Comparison:
-            result = contest.result(base, new)
+            result = comparison.result(base, new)
             if self._profile and result.ratio:
-                return replace(result, profile=differences.operators(base, new, contest.case))
+                return replace(result, profile=differences.operators(base, new, comparison.case))
             return result
 
-        key = self._key(base, new, contest.case.id, "result", len(contest.pairs), contest.checked)
-        result = self.results[contest.case.id] = self._journal.recall(key, Comparison, conclude)
+        key = self._key(
+            base, new, comparison.case.id, "result", len(comparison.pairs), comparison.checked
+        )
+        result = self.results[comparison.case.id] = self._journal.recall(key, Comparison, conclude)
         if result.ratio:
             self._announce(f"{result.id}: {result.verdict} ({result.ratio:.3f})")
 
-    def _affordable(self, contest: Contest) -> bool:
+    def _affordable(self, comparison: OpenComparison) -> bool:
         """Its first pairs come out of its own share, whatever the others have spent."""
-        own = self._rule.budget - contest.cost if len(contest.pairs) < _FIRST_PAIRS else 0
-        return contest.open and contest.next_cost < max(own, self._left)
+        own = self._rule.budget - comparison.cost if len(comparison.pairs) < _FIRST_PAIRS else 0
+        return comparison.open and comparison.next_cost < max(own, self._left)
 
-    def _continue(self, contest: Contest, until: int, base: Build, new: Build, core: int) -> None:
-        with self._setbacks.on_case(contest.case.id):
-            while self._affordable(contest) and len(contest.pairs) < until:
-                self._add_pair(contest, base, new, core)
-            if self._affordable(contest):
+    def _continue(
+        self, comparison: OpenComparison, until: int, base: Build, new: Build, core: int
+    ) -> None:
+        with self._problems.on_case(comparison.case.id):
+            while self._affordable(comparison) and len(comparison.pairs) < until:
+                self._add_pair(comparison, base, new, core)
+            if self._affordable(comparison):
                 with self._lock:
-                    self._waiting.append(contest)
+                    self._waiting.append(comparison)
             else:
-                self._finish(contest, base, new, core)
+                self._finish(comparison, base, new, core)
 
     def _start(self, case: cases.Case, base: Build, new: Build, core: int) -> None:
         self._announce(case.id)
         key = self._key(base, new, case.id)
-        with self._setbacks.on_case(case.id):
+        with self._problems.on_case(case.id):
             if isinstance(case, cases.Benchmark):
-                contest = Contest(case, self._rule)
-                check = partial(_timed, partial(contest.check, base, new))
-                checked, contest.cost = self._journal.recall(key, tuple[Comparison, float], check)
-                contest.add(checked)
-                self._spend(min(contest.cost, self._rule.budget))  # a hang starves no other
-                self._continue(contest, _FIRST_PAIRS, base, new, core)
+                comparison = OpenComparison(case, self._rule)
+                check = partial(_timed, partial(comparison.check, base, new))
+                checked, comparison.cost = self._journal.recall(
+                    key, tuple[Comparison, float], check
+                )
+                comparison.add(checked)
+                self._spend(min(comparison.cost, self._rule.budget))  # a hang starves no other
+                self._continue(comparison, _FIRST_PAIRS, base, new, core)
             else:
                 measure = partial(compare_verdicts, base, new, case)
                 self.results[case.id] = self._journal.recall(key, Comparison, measure)
@@ -121,9 +127,9 @@ class Gate:
                 return partial(self._start, self._unstarted.pop(0))
             if not self._waiting:
                 return None
-            contest = min(self._waiting, key=lambda own: own.seconds_to_decide or float("inf"))
-            self._waiting.remove(contest)
-            return partial(self._continue, contest, len(contest.pairs) + 1)
+            comparison = min(self._waiting, key=lambda own: own.seconds_to_decide or float("inf"))
+            self._waiting.remove(comparison)
+            return partial(self._continue, comparison, len(comparison.pairs) + 1)
 
     def work(self, base: Build, new: Build, core: int) -> None:
         self._lanes += 1

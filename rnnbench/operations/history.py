@@ -13,7 +13,7 @@ from rnnbench.catalogue import cases
 from rnnbench.measuring.compare import Rule
 from rnnbench.operations import selection
 from rnnbench.operations.confirm import confirm
-from rnnbench.operations.setbacks import Setbacks
+from rnnbench.operations.problems import Problems
 from rnnbench.operations.survey import REFERENCE, Plan, survey
 from rnnbench.records.outcome import Outcome, status_of
 from rnnbench.records.report import HistoryReport
@@ -76,32 +76,32 @@ def history(
 
     outcomes: list[Outcome] = []
     books: list[HistoryReport] = []
-    labels, setbacks = {}, Setbacks()
+    labels, problems = {}, Problems()
     with Build.yardstick(yardstick, settings) if yardstick else contextlib.nullcontext() as beside:
         plan = Plan(chosen, timed, beside)
         for point in announced(points, lambda point: point.place.label):
             book = Logbook(results, point.place, settings)
-            with setbacks.on_target(point.label):
-                own = survey(point, book, plan, setbacks)
+            with problems.on_target(point.label):
+                own = survey(point, book, plan, problems)
                 outcomes += own
                 labels.update({outcome.target: point.place.label for outcome in own})
-            with setbacks.on_target(point.label):
+            with problems.on_target(point.label):
                 books += filter(None, [book.read()])
 
-    if problems := project.refresh(results, books):
-        setbacks.unavailable["asv"] = "\n".join(problems)
+    if unwritten := project.refresh(results, books):
+        problems.unavailable["asv"] = "\n".join(unwritten)
     for name in sorted({point.place.history for point in points}):
         log.info("For asv's own commands: --config %s", project.configuration(results, name))
     pairs = [(a, b) for a, b in itertools.pairwise(every) if confirming and b in every[share]]
-    confirmations = tuple(confirm(pairs, plan, settings, results, budget, setbacks))
-    status = setbacks.status(status_of(outcomes, strict) if outcomes else Status.WELL)
+    confirmations = tuple(confirm(pairs, plan, settings, results, budget, problems))
+    status = problems.status(status_of(outcomes, strict) if outcomes else Status.WELL)
     return HistoryReport(
         **heading(settings, [book.build for book in books if book.build]),
         results=tuple(outcomes),
         labels=labels,
         confirmations=confirmations,
-        status=Status.UNMEASURED if setbacks.unavailable else status,
+        status=Status.UNMEASURED if problems.unavailable else status,
         strict=strict,
-        unavailable=setbacks.unavailable,
-        unchecked=setbacks.unchecked,
+        unavailable=problems.unavailable,
+        unchecked=problems.unchecked,
     )

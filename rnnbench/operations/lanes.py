@@ -11,7 +11,7 @@ from rnnbench.catalogue import cases
 from rnnbench.catalogue.sweeps import Sweep
 from rnnbench.checking.check import check
 from rnnbench.checking.known import Baseline
-from rnnbench.operations.setbacks import Setbacks
+from rnnbench.operations.problems import Problems
 from rnnbench.records.outcome import Outcome
 from rnnbench.results.journal import Journal
 from rnnbench.support.background import in_background
@@ -36,24 +36,24 @@ def in_lanes(
     chosen: Sequence[_Case],
     shared: Sequence[_Case],
     work: Callable[[Build, _Case], None],
-    setbacks: Setbacks,
+    problems: Problems,
     doing: str,
 ) -> None:
     """Do `work` for each of `chosen`. A second lane helps with those that are `shared`."""
 
     def do(on: Build, case: _Case) -> None:
-        with setbacks.on_case(case.id):
+        with problems.on_case(case.id):
             work(on, case)
 
     def help_aside() -> None:
-        with setbacks.on_target(build.label), Build(build.spec.source, build.settings) as twin:
+        with problems.on_target(build.label), Build(build.spec.source, build.settings) as twin:
             for case in _taken(aside.popleft):
                 do(twin, case)
 
     if len(usable_cores()) < 2 or build.settings.device.gpu:
         shared = []
     aside, lane = deque(shared), None
-    with setbacks.on_target(build.label):
+    with problems.on_target(build.label):
         build.prepare(chosen)
         lane = in_background(help_aside) if aside else None
         own = [case for case in chosen if case not in shared]
@@ -71,7 +71,7 @@ def check_all(
     chosen: Sequence[cases.Case],
     baseline: Baseline | None,
     journal: Journal,
-    setbacks: Setbacks,
+    problems: Problems,
 ) -> list[Outcome]:
     """In the order of `chosen`. If the build stops working, those done until then."""
     found: dict[str, Outcome] = {}
@@ -82,5 +82,5 @@ def check_all(
 
     sweeps: list[cases.Case] = [case for case in chosen if isinstance(case, Sweep)]
     shared = sweeps if len(sweeps) < len(chosen) else []
-    in_lanes(build, chosen, shared, check_one, setbacks, build.name)
+    in_lanes(build, chosen, shared, check_one, problems, build.name)
     return [found[case.id] for case in chosen if case.id in found]

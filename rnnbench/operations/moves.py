@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from rnnbench.auditing import capture
 from rnnbench.auditing.findings import Finding
-from rnnbench.operations.compare import Contestant, compare
+from rnnbench.operations.compare import ComparedBuild, compare
 from rnnbench.records.audit import Change, Move
 from rnnbench.records.comparison import Comparison
 from rnnbench.records.report import CompareReport
@@ -60,7 +60,7 @@ def _move(found: Finding, replayed: Comparison | None, report: CompareReport) ->
 def moves(
     settings: Settings,
     journal: Journal,
-    builds: tuple[Contestant, Contestant],
+    builds: tuple[ComparedBuild, ComparedBuild],
     found: Sequence[Finding],
     folder: Path,
 ) -> tuple[tuple[Move, ...], CompareReport | None]:

@@ -9,7 +9,7 @@ from rnnbench.catalogue import cases
 from rnnbench.checking.check import check
 from rnnbench.measuring import rank as ranking
 from rnnbench.measuring.compare import Rule
-from rnnbench.operations.setbacks import Setbacks
+from rnnbench.operations.problems import Problems
 from rnnbench.records.measurement import Ranking
 from rnnbench.records.outcome import Outcome, status_of
 from rnnbench.records.report import RankReport
@@ -36,15 +36,15 @@ def _rank_group(
     group: Sequence[cases.Benchmark],
     budget: float,
     journal: Journal,
-    setbacks: Setbacks,
+    problems: Problems,
 ) -> tuple[Ranking, ...]:
     checked, keys, work = [], [], None
     for case in group:
-        with setbacks.on_case(case.id):
+        with problems.on_case(case.id):
             key = build.identity(case.implementation.framework), case.id
             checked.append((case, journal.recall(key, Outcome, partial(check, build, case))))
             keys.append(key)
-    with setbacks.on_case(f"the throughput of {group[0].id.group}"):
+    with problems.on_case(f"the throughput of {group[0].id.group}"):
         work = group[0].work(build.settings)
     if not checked:
         return ()
@@ -67,17 +67,17 @@ def rank(
     journal.open(settings, "rank", target, globs, budget)
 
     results: list[Ranking] = []
-    setbacks = Setbacks()
+    problems = Problems()
     with Build(target, settings) as build:
         build.describe()
         for group in announced(groups, lambda group: group[0].id.group):
-            with setbacks.on_target(f"{build.label} {group[0].id.group}"):
-                results += _rank_group(build, group, budget, journal, setbacks)
+            with problems.on_target(f"{build.label} {group[0].id.group}"):
+                results += _rank_group(build, group, budget, journal, problems)
     return RankReport(
         **heading(settings, [build.record]),
         results=tuple(results),
-        status=setbacks.status(status_of(results, strict)),
+        status=problems.status(status_of(results, strict)),
         strict=strict,
-        unavailable=setbacks.unavailable,
-        unchecked=setbacks.unchecked,
+        unavailable=problems.unavailable,
+        unchecked=problems.unchecked,
     )

@@ -12,7 +12,7 @@ from rnnbench.catalogue import cases
 from rnnbench.measuring.measure import with_memory, without_memory
 from rnnbench.operations.baseline import read_baseline
 from rnnbench.operations.lanes import check_all, in_lanes
-from rnnbench.operations.setbacks import Setbacks
+from rnnbench.operations.problems import Problems
 from rnnbench.records.base import encode
 from rnnbench.records.measurement import Measurement
 from rnnbench.records.outcome import Outcome, status_of
@@ -72,33 +72,33 @@ def run(
 
     timed = [case for case in chosen if isinstance(case, cases.Benchmark)]
     checked: list[Outcome] = []
-    setbacks = Setbacks()
+    problems = Problems()
     with contextlib.ExitStack() as stack:
         build = stack.enter_context(Build(target, settings))
         yardstick = stack.enter_context(Build.yardstick(reference, settings)) if reference else None
         build.prepare(chosen)
         if yardstick:
             yardstick.describe()
-        with setbacks.on_target(build.label):
+        with problems.on_target(build.label):
             for case in announced(timed, lambda case: case.id):
-                with setbacks.on_case(case.id):
+                with problems.on_case(case.id):
                     time_one(case)
             ran = [case for case in timed if case.id in measured and measured[case.id].seconds]
             # A second lane imports Paddle again, which one or two passes would not repay.
             shared = ran if len(ran) > 2 and fit_side_by_side(ran, settings) else []
-            in_lanes(build, ran, shared, weigh_one, setbacks, "memory of")
+            in_lanes(build, ran, shared, weigh_one, problems, "memory of")
             others = [case for case in chosen if not isinstance(case, cases.Benchmark)]
-            checked = check_all(build, others, earlier, journal, setbacks)
+            checked = check_all(build, others, earlier, journal, problems)
 
     outcomes = [*measured.values(), *checked]
     report = RunReport(
         **heading(settings, [build.record]),
         place=place_of_build(build.record),
         results=tuple(outcomes),
-        status=setbacks.status(status_of(outcomes, strict)),
+        status=problems.status(status_of(outcomes, strict)),
         strict=strict,
-        unavailable=setbacks.unavailable,
-        unchecked=setbacks.unchecked,
+        unavailable=problems.unavailable,
+        unchecked=problems.unchecked,
     )
     if outcomes:
         _store(report, results, journal.token)

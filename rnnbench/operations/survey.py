@@ -10,7 +10,7 @@ from rnnbench.catalogue import cases
 from rnnbench.catalogue.definitions import definition_of
 from rnnbench.checking.check import check, inputs_of
 from rnnbench.measuring.measure import measure
-from rnnbench.operations.setbacks import Setbacks
+from rnnbench.operations.problems import Problems
 from rnnbench.records.measurement import Measurement
 from rnnbench.records.outcome import Outcome
 from rnnbench.records.settings import Settings
@@ -52,7 +52,7 @@ class Plan:
 
 
 def survey(
-    point: Point, book: Logbook, plan: Plan, setbacks: Setbacks | None = None
+    point: Point, book: Logbook, plan: Plan, problems: Problems | None = None
 ) -> list[Outcome]:
     """Return each case's result, new or stored. A build whose book is complete is not installed."""
     stored = book.results()
@@ -66,6 +66,6 @@ def survey(
             build = stack.enter_context(Build(point.target(stack), book.settings))
             build.describe()
             for case in remaining:
-                with setbacks.on_case(case.id) if setbacks else contextlib.nullcontext():
+                with problems.on_case(case.id) if problems else contextlib.nullcontext():
                     results[case.id] = book.add(plan.result_of(build, case), build.record)
     return [results[case.id] for case in plan.chosen if case.id in results]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from rnnbench.measuring.heaviness import LEAK
+from rnnbench.measuring.memory_rise import LEAK
 from rnnbench.records.audit import Audited, Change, Move
 from rnnbench.records.base import Bounds
 from rnnbench.records.comparison import ComparedFault, Comparison

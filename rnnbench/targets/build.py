@@ -21,9 +21,9 @@ from rnnbench.support.progress import log
 from rnnbench.support.text import printable, without_password
 from rnnbench.targets import loader
 from rnnbench.targets.environment import environment, flags_of, inherited_flags, script_environment
+from rnnbench.targets.import_pool import ImportPool
 from rnnbench.targets.install import Target, install_peers
 from rnnbench.targets.resolve import names_release, resolve
-from rnnbench.targets.spares import Spares
 from rnnbench.targets.worker import Failure, Worker, launch
 
 # The offcuts of aligned blocks stay in this cache and split the heap, which then grows at random
@@ -63,6 +63,7 @@ class Build(contextlib.AbstractContextManager["Build"]):
         self.settings = settings
         self.packages = {
             "rnnbench_workloads": _package_file("rnnbench_workloads"),
+            "rnnbench_worker": _package_file("rnnbench_worker"),
             "rnnbench_kernels": package or _package_file("rnnbench_kernels"),
         }
         self._stack = contextlib.ExitStack()
@@ -73,7 +74,7 @@ class Build(contextlib.AbstractContextManager["Build"]):
         self._absent: dict[str, Failure] = {}
         self._described: dict[str, BuildRecord] = {}
         self._stock: Build | None = None
-        self._spares: dict[str, Spares] = defaultdict(Spares)
+        self._imports: dict[str, ImportPool] = defaultdict(ImportPool)
 
     @classmethod
     def yardstick(cls, source: str, settings: Settings) -> Build:
@@ -313,6 +314,6 @@ class Build(contextlib.AbstractContextManager["Build"]):
                 worker = self._imported(framework, stack, steady=True)
                 worker.allow(self.settings.timeout)
             else:
-                spare = stack.enter_context(self._spares[framework].lend(case.id, number))
-                spare.parent, worker = self._fork(spare.parent, framework, stack, steady=True)
+                kept = stack.enter_context(self._imports[framework].lend(case.id, number))
+                kept.parent, worker = self._fork(kept.parent, framework, stack, steady=True)
             yield worker

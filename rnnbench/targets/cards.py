@@ -11,7 +11,7 @@ import pynvml
 from rnnbench.records.build import Gpu
 from rnnbench.records.settings import Device
 from rnnbench.support.errors import CannotRun
-from rnnbench_workloads.worker import cuda
+from rnnbench_worker import cuda
 
 # With an old driver, pynvml raises the second, which is no kind of the first.
 NVML_ERRORS = (pynvml.NVMLError, pynvml.NVMLLibraryMismatchError)

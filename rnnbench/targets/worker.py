@@ -18,12 +18,12 @@ from typing import IO, Any
 
 import psutil
 
+import rnnbench_worker
 from rnnbench.records.outcome import Outcome, Signature
 from rnnbench.records.verdict import Verdict
 from rnnbench.support.errors import BadDeclaration
 from rnnbench.support.text import printable
-from rnnbench_workloads import worker as worker_package
-from rnnbench_workloads.worker.channel import Channel
+from rnnbench_worker.channel import Channel
 
 START_SECONDS = 300.0  # a first import compiles bytecode, perhaps on a network disk
 HANG = "hang"  # the cause of a timeout that is the build's own doing
@@ -179,7 +179,7 @@ class Worker:
 def launch(python: Path, env: Mapping[str, str], config: Mapping[str, Any]) -> Iterator[Worker]:
     """Start a worker. Its first `reply` comes once the framework is imported."""
     ours, theirs = socket.socketpair()
-    boot = Path(worker_package.__file__).with_name("boot.py")
+    boot = Path(rnnbench_worker.__file__).with_name("boot.py")
     # A worker is killed when it is done with, and cannot tidy up after itself.
     scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
     with tempfile.TemporaryFile() as log, scratch, ours:

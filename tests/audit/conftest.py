@@ -24,7 +24,7 @@ def audit(tmp_path):
             capture_output=True,
             errors="replace",
         )
-        assert "rnnbench_workloads/audit" not in done.stderr, done.stderr
+        assert "rnnbench_worker/audit" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
         if file.exists():
             done.report = json.loads(file.read_text())

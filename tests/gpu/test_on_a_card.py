@@ -9,7 +9,7 @@ from rnnbench.checking.check import check
 from rnnbench.measuring.memory import measure_memory
 from rnnbench.records.settings import Device, Settings
 from rnnbench.targets.build import Build
-from rnnbench_workloads.worker import cuda
+from rnnbench_worker import cuda
 
 _PROBLEM = cuda.identify().get("problem", "")
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(bool(_PROBLEM), reason=_PROBLEM)]

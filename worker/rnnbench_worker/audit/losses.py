@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import paddle
 
-from rnnbench_workloads.audit import passes, tensors, watch
-from rnnbench_workloads.audit.calls import Call
+from rnnbench_worker.audit import passes, tensors, watch
+from rnnbench_worker.audit.calls import Call
 from rnnbench_workloads.comparator import mismatches
 from rnnbench_workloads.declare import Expect
 

@@ -12,7 +12,7 @@ from typing import Any, Iterator, Mapping
 import numpy as np
 import paddle
 
-from rnnbench_workloads.audit.tensors import Gradient, Unchecked
+from rnnbench_worker.audit.tensors import Gradient, Unchecked
 from rnnbench_workloads.declare import Expect
 from rnnbench_workloads.reference.optimisers import DEFAULT_SETTINGS, OWN_DECAY, Rule
 
@@ -44,7 +44,7 @@ def _at(rows: Any, gradient: Gradient, values: Any) -> Any:
     return values[slots] * (gradient.rows[slots] == rows)[:, None]
 
 
-def _followed(shape: list[int], gradient: Gradient) -> Any:
+def _rows_to_follow(shape: list[int], gradient: Gradient) -> Any:
     size = int(np.prod(shape))
     if size <= _MOST_VALUES and gradient.rows is None:
         return ...
@@ -60,7 +60,7 @@ def _number(value: Any) -> Any:
     return float(value) if isinstance(value, paddle.Tensor) else value
 
 
-class _Account:
+class _Followed:
     """One parameter. Two more rules run on gradients that are off by rounding, either way."""
 
     def __init__(self, rows: Any, rule: Rule) -> None:
@@ -76,7 +76,7 @@ class _Account:
         return Expect(update, doubt)
 
 
-class Books:
+class ExpectedUpdates:
     """Made before the optimiser is, since that overwrites what the script asked for."""
 
     def __init__(self, kind: Any, arguments: Mapping[str, Any]) -> None:
@@ -89,12 +89,12 @@ class Books:
         )
         self._regularizers = {id(p): p.regularizer for p in own}
         self._held: dict[str, Any] = {}
-        self._accounts: dict[int, _Account | None] = {}
+        self._followed: dict[int, _Followed | None] = {}
         self._saved: dict[str, Any] = {}
         self.steps = 0
 
     @classmethod
-    def for_call(cls, kind: Any, args: Any, kwargs: Any) -> Books:
+    def for_call(cls, kind: Any, args: Any, kwargs: Any) -> ExpectedUpdates:
         bound = inspect.signature(kind.__init__).bind(None, *args, **kwargs)
         bound.apply_defaults()
         return cls(kind, bound.arguments)
@@ -104,7 +104,7 @@ class Books:
 
     def resume(self, state: Mapping[str, Any]) -> None:
         self._saved = {k: np.array(v) for k, v in state.items() if hasattr(v, "shape")}
-        self._accounts, self.steps = {}, 0
+        self._followed, self.steps = {}, 0
 
     def groups(
         self, optimizer: Any, parameters: Any = None
@@ -125,11 +125,11 @@ class Books:
         if self._saved and self.name not in _RESUMABLE:
             raise Unchecked("its state came from a checkpoint. Audit a run from the start")
 
-    def _open(self, parameter: Any, gradient: Gradient, settings: Mapping[str, Any]) -> _Account:
+    def _open(self, parameter: Any, gradient: Gradient, settings: Mapping[str, Any]) -> _Followed:
         rows = (
             ...
             if self.name == "Lamb" and gradient.rows is None
-            else _followed(parameter.shape, gradient)
+            else _rows_to_follow(parameter.shape, gradient)
         )
         rows = np.arange(parameter.shape[0]) if self.name == "Lamb" and rows is not ... else rows
         rule = Rule(self.name, {})
@@ -140,7 +140,7 @@ class Books:
             elif found and found[1] == "beta2_pow_acc":
                 power = max(float(value.ravel()[0]), 1e-300)
                 rule.steps = round(math.log(power, _number(settings["beta2"]))) - 1
-        return _Account(rows, rule)
+        return _Followed(rows, rule)
 
     def own_decay(self, parameter: Any, settings: Mapping[str, Any]) -> float:
         decays, spared = (
@@ -179,17 +179,17 @@ class Books:
         clip = _clipping(settings.get("grad_clip"), [p for p in group if id(p) in merged], merged)
         for parameter in group:
             if id(parameter) not in merged:
-                if id(parameter) in self._accounts:  # whether that counts as a step is open
-                    self._accounts[id(parameter)] = None
+                if id(parameter) in self._followed:  # whether that counts as a step is open
+                    self._followed[id(parameter)] = None
                 continue
             gradient, size = merged[id(parameter)]
-            if id(parameter) not in self._accounts:
-                self._accounts[id(parameter)] = self._open(parameter, gradient, settings)
-            account = self._accounts[id(parameter)]
-            if account is None or (account.rows is ... and gradient.rows is not None):
+            if id(parameter) not in self._followed:
+                self._followed[id(parameter)] = self._open(parameter, gradient, settings)
+            followed = self._followed[id(parameter)]
+            if followed is None or (followed.rows is ... and gradient.rows is not None):
                 continue
-            rows, before = account.rows, np.asarray(value_of(parameter))[account.rows]
-            for rule in account.rules:
+            rows, before = followed.rows, np.asarray(value_of(parameter))[followed.rows]
+            for rule in followed.rules:
                 rule.settings.update(
                     {k: _number(settings[k]) for k in rule.settings if k in settings}
                 )
@@ -198,7 +198,7 @@ class Books:
             penalty = coefficient * (np.sign(value) if l1 else value)
             lazy = settings.get("lazy_mode") and gradient.rows is not None
             ratio = settings["lr_ratio"](parameter) if settings.get("lr_ratio") else 1
-            update = account.expect(
+            update = followed.expect(
                 value,
                 clip(parameter, _at(rows, gradient, gradient.values)) + penalty,
                 abs(clip(parameter, _at(rows, gradient, size))) + abs(penalty),

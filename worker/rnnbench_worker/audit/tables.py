@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import paddle
 
-from rnnbench_workloads.audit import copies, probes, tensors, watch
-from rnnbench_workloads.audit.calls import Call
-from rnnbench_workloads.audit.probes import Seen
-from rnnbench_workloads.audit.recurrent import hooked
+from rnnbench_worker.audit import copies, probes, tensors, watch
+from rnnbench_worker.audit.calls import Call
+from rnnbench_worker.audit.probes import Seen
+from rnnbench_worker.audit.recurrent import hooked
 from rnnbench_workloads.declare import Arrays
 
 lookups: dict[int, Call] = {}  # the first of each table, by its weight

@@ -7,11 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from rnnbench.measuring import heaviness
+from rnnbench.measuring import memory_rise
 from rnnbench.records.comparison import Pair
 from rnnbench.records.measurement import Memory
 from rnnbench.records.settings import Settings
-from rnnbench_workloads.worker import clock
+from rnnbench_worker import clock
 
 MB = 10**6
 
@@ -30,11 +30,11 @@ def alarms(monkeypatch, base_leak, new_leak, trials=300):
         same = {"seconds": (1.0, 1.0), "tails": (1.0, 1.0), "peaks": (400 * MB, 400 * MB)}
         return Pair(**same, growths=(reading(base), reading(new)), steps=3, cost=1.0)
 
-    monkeypatch.setattr(heaviness, "measure_memory", measured)
+    monkeypatch.setattr(memory_rise, "measure_memory", measured)
     weighed = (
-        heaviness.weigh(base, new, None, [pair() for _ in "abc"], 0.1) for _ in range(trials)
+        memory_rise.weigh(base, new, None, [pair() for _ in "abc"], 0.1) for _ in range(trials)
     )
-    return sum(bool(heaviness.rise(memory, 0.1)) for memory in weighed) / trials
+    return sum(bool(memory_rise.rise(memory, 0.1)) for memory in weighed) / trials
 
 
 def test_a_leak_that_comes_in_lumps_is_no_worse_than_itself(monkeypatch):
@@ -53,7 +53,7 @@ def test_a_worse_leak_is_found(monkeypatch, base, new):
 
 _GROWING = """
 import resource
-from rnnbench_workloads.worker import clock
+from rnnbench_worker import clock
 clock.steady_heap()
 gained = clock.make_headroom()
 before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt

@@ -17,9 +17,7 @@ def main() -> None:
         assert spec is not None and spec.loader is not None
         sys.modules[name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules[name])
-    importlib.import_module("rnnbench_workloads." + config.get("entry", "worker.server")).main(
-        config
-    )
+    importlib.import_module("rnnbench_worker." + config.get("entry", "server")).main(config)
 
 
 if __name__ == "__main__":

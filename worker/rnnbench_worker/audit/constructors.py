@@ -7,9 +7,9 @@ from typing import Any
 
 from paddle import nn
 
-from rnnbench_workloads.audit import watch
-from rnnbench_workloads.audit.calls import Call
-from rnnbench_workloads.audit.structure import STOCK_CELLS
+from rnnbench_worker.audit import watch
+from rnnbench_worker.audit.calls import Call
+from rnnbench_worker.audit.structure import STOCK_CELLS
 
 KINDS = (nn.SimpleRNN, nn.GRU, nn.LSTM, *STOCK_CELLS, nn.RNN, nn.BiRNN, nn.Embedding)
 

@@ -8,15 +8,15 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import paddle
 
-from rnnbench_workloads.audit import copies, tables, tensors, watch
-from rnnbench_workloads.audit.books import Books
-from rnnbench_workloads.audit.calls import Call
-from rnnbench_workloads.audit.tensors import Gradient, Unchecked
+from rnnbench_worker.audit import copies, tables, tensors, watch
+from rnnbench_worker.audit.calls import Call
+from rnnbench_worker.audit.expected_updates import ExpectedUpdates
+from rnnbench_worker.audit.tensors import Gradient, Unchecked
 from rnnbench_workloads.comparator import mismatches
 from rnnbench_workloads.reference.optimisers import DEFAULT_SETTINGS
 
 STEPS = 8  # of each optimiser. RAdam changes its rule at the sixth
-books: WeakKeyDictionary[Any, Books] = WeakKeyDictionary()
+expected: WeakKeyDictionary[Any, ExpectedUpdates] = WeakKeyDictionary()
 
 
 def parameters_of(optimizer: Any) -> list[Any]:
@@ -27,7 +27,7 @@ def parameters_of(optimizer: Any) -> list[Any]:
     return [parameter for parameter in listed if not parameter.stop_gradient]
 
 
-def _traits(own: Books, settings: Mapping[str, Any], sparse: bool) -> set[str]:
+def _traits(own: ExpectedUpdates, settings: Mapping[str, Any], sparse: bool) -> set[str]:
     found = {
         own.name: True,
         type(settings.get("grad_clip")).__name__: settings.get("grad_clip") is not None,
@@ -48,7 +48,7 @@ class Step:
     def expect(
         self, gradient_of: Callable[[Any], Gradient | None], value_of: Any, parameters: Any = None
     ) -> None:
-        own = books.get(self._optimizer)
+        own = expected.get(self._optimizer)
         if own is None:
             raise Unchecked("there is no reference for this optimiser")
         own.require_stock(self._optimizer)
@@ -68,7 +68,7 @@ class Step:
                 call.traits.update(["lost regularizer"] if own.lost_regularizer(parameter) else [])
                 self._expected.append((call, parameter, rows, before, update))
 
-    def _of_table(self, weight: Any, own: Books, settings: Mapping[str, Any]) -> Call:
+    def _of_table(self, weight: Any, own: ExpectedUpdates, settings: Mapping[str, Any]) -> Call:
         lookup = tables.lookups.get(id(weight))
         subject = f"{lookup.subject if lookup else watch.label(weight)} under {own.name}"
         call = Call("update", subject, (lookup.places[:1] if lookup else []) + self.call.places)
@@ -99,7 +99,7 @@ class Step:
 
 
 def watcher(optimizer: Any) -> watch.Watching:
-    own = books.get(optimizer)
+    own = expected.get(optimizer)
     if own.steps >= STEPS if own else not watch.due("update", optimizer):
         with watch.muted():
             yield

@@ -12,12 +12,12 @@ from typing import Any, Mapping
 
 import numpy as np
 
+from rnnbench_worker.clock import heap_in_use, make_headroom, own_seconds, steady_heap
+from rnnbench_worker.frameworks import FRAMEWORKS
 from rnnbench_workloads import paddle_api
 from rnnbench_workloads.declare import Arrays, Dims, Misdeclared, Model, implementations_of
 from rnnbench_workloads.registry import Registry
 from rnnbench_workloads.runners.graph import Graph
-from rnnbench_workloads.worker.clock import heap_in_use, make_headroom, own_seconds, steady_heap
-from rnnbench_workloads.worker.frameworks import FRAMEWORKS
 
 _SENDABLE = (np.ndarray, np.generic, int, float, str, list, tuple, dict, type(None))
 
@@ -134,7 +134,7 @@ class Commands:
         return _named_arrays(remedy.trial(remedy.code), "the remedy")
 
     def profile(self, steps: int) -> dict[str, float]:
-        from rnnbench_workloads.worker.profiler import operator_seconds
+        from rnnbench_worker.profiler import operator_seconds
 
         return operator_seconds(self.step, steps)
 

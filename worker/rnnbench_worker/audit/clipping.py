@@ -6,8 +6,8 @@ from typing import Any, Callable
 
 import numpy as np
 
-from rnnbench_workloads.audit import tensors, watch
-from rnnbench_workloads.audit.calls import Call
+from rnnbench_worker.audit import tensors, watch
+from rnnbench_worker.audit.calls import Call
 from rnnbench_workloads.declare import Arrays
 from rnnbench_workloads.reference.arrays import widen
 

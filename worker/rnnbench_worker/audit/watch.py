@@ -15,8 +15,8 @@ from collections import Counter, defaultdict
 from typing import Any, Callable, Generator, Hashable, Iterator
 from weakref import WeakKeyDictionary
 
-from rnnbench_workloads.audit import calls, copies
-from rnnbench_workloads.audit.calls import Call
+from rnnbench_worker.audit import calls, copies
+from rnnbench_worker.audit.calls import Call
 
 Watching = Generator[None, Any, None]
 Watcher = Callable[..., Watching]

@@ -12,8 +12,8 @@ import sys
 import traceback
 from typing import Any
 
+from rnnbench_worker.channel import Channel
 from rnnbench_workloads.declare import Misdeclared, Unsupported
-from rnnbench_workloads.worker.channel import Channel
 
 _PR_SET_PDEATHSIG = 1
 
@@ -71,7 +71,7 @@ def main(config: dict[str, Any]) -> None:
         channel.send({"unsupported": config["framework"] + " is not installed"})
         return
     try:
-        from rnnbench_workloads.worker.commands import Commands
+        from rnnbench_worker.commands import Commands
 
         commands = Commands(config)
     except Exception as error:

@@ -12,10 +12,10 @@ from typing import Any, Generator, NamedTuple
 import numpy as np
 import paddle
 
-from rnnbench_workloads.audit import calls, copies, slopes, tensors, updates, watch
-from rnnbench_workloads.audit.calls import Call
-from rnnbench_workloads.audit.copies import Copy
-from rnnbench_workloads.audit.tensors import Gradient, Unchecked
+from rnnbench_worker.audit import calls, copies, slopes, tensors, updates, watch
+from rnnbench_worker.audit.calls import Call
+from rnnbench_worker.audit.copies import Copy
+from rnnbench_worker.audit.tensors import Gradient, Unchecked
 from rnnbench_workloads.declare import Arrays
 
 _STEPS = 4

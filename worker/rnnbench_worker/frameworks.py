@@ -11,8 +11,8 @@ import re
 import sys
 from typing import Any
 
+from rnnbench_worker import cuda, proof
 from rnnbench_workloads import paddle_api
-from rnnbench_workloads.worker import cuda, proof
 
 _FLAG = re.compile(
     r"FLAGS_.*|.*_NUM_THREADS|NVIDIA_TF32_OVERRIDE|OPENBLAS_CORETYPE|MKL_.*|RNNBENCH_KERNELS"

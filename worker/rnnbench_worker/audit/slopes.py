@@ -6,7 +6,7 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-from rnnbench_workloads.audit.tensors import typical
+from rnnbench_worker.audit.tensors import typical
 
 _TOLERANCE = 0.02  # differences in float32 are too coarse for less
 _ROUNDING = 1e-6  # of a loss, as a share of it

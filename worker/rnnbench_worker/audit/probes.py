@@ -13,10 +13,10 @@ from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 
-from rnnbench_workloads.audit import tensors
-from rnnbench_workloads.audit.calls import Call
-from rnnbench_workloads.audit.copies import Copy, Raised
-from rnnbench_workloads.audit.watch import Watching
+from rnnbench_worker.audit import tensors
+from rnnbench_worker.audit.calls import Call
+from rnnbench_worker.audit.copies import Copy, Raised
+from rnnbench_worker.audit.watch import Watching
 
 _MOST_OPEN = 48
 

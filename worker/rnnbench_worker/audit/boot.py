@@ -14,7 +14,7 @@ import sys
 import traceback
 from typing import Any
 
-from rnnbench_workloads.audit import calls
+from rnnbench_worker.audit import calls
 
 _finishers: list[Any] = []
 
@@ -38,7 +38,7 @@ class _AfterPaddle(importlib.abc.MetaPathFinder):
         def execute_and_watch(module: Any) -> None:
             execute(module)
             sys.meta_path.remove(self)
-            watchers = importlib.import_module("rnnbench_workloads.audit.watchers")
+            watchers = importlib.import_module("rnnbench_worker.audit.watchers")
             _finishers.append(watchers.start(self._config))
 
         spec.loader.exec_module = execute_and_watch

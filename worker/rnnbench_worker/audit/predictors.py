@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import paddle
 
-from rnnbench_workloads.audit import tensors, watch
-from rnnbench_workloads.audit.calls import Call
-from rnnbench_workloads.audit.copies import Copy
+from rnnbench_worker.audit import tensors, watch
+from rnnbench_worker.audit.calls import Call
+from rnnbench_worker.audit.copies import Copy
 from rnnbench_workloads.declare import Arrays
 
 _served: dict[int, _Served] = {}  # by predictor

@@ -14,11 +14,11 @@ from typing import Any, Callable
 import paddle
 from paddle.utils import map_structure
 
-from rnnbench_workloads.audit import calls, copies, probes, tensors, watch
-from rnnbench_workloads.audit.calls import Call
-from rnnbench_workloads.audit.probes import Seen
-from rnnbench_workloads.audit.structure import cells_of
-from rnnbench_workloads.audit.tensors import Unchecked
+from rnnbench_worker.audit import calls, copies, probes, tensors, watch
+from rnnbench_worker.audit.calls import Call
+from rnnbench_worker.audit.probes import Seen
+from rnnbench_worker.audit.structure import cells_of
+from rnnbench_worker.audit.tensors import Unchecked
 from rnnbench_workloads.declare import Arrays
 
 _Run = Callable[[Any], Any]

@@ -12,10 +12,10 @@ from typing import Any, Callable
 import numpy as np
 import paddle
 
-from rnnbench_workloads.audit import copies, probes, tensors, twins, watch
-from rnnbench_workloads.audit.calls import Call
-from rnnbench_workloads.audit.copies import Copy
-from rnnbench_workloads.audit.tensors import Unchecked
+from rnnbench_worker.audit import copies, probes, reruns, tensors, watch
+from rnnbench_worker.audit.calls import Call
+from rnnbench_worker.audit.copies import Copy
+from rnnbench_worker.audit.tensors import Unchecked
 
 _MOST_LAYERS = 12  # that are tried one by one
 _STEPS = 4  # in which a parameter must get no gradient, since a script may train parts in turn
@@ -82,10 +82,10 @@ def _examine_recompute(call: Call) -> None:
 
     def read(loss: Any, backward: Any) -> Any:
         backward()
-        return {"loss": loss.numpy(), **twins.gradients()}
+        return {"loss": loss.numpy(), **reruns.gradients()}
 
     got, want = _rerun(lambda: None, read), _rerun(plainly, read)
-    call.judge(twins.differences(got, want), "gradients, against those without recompute")
+    call.judge(reruns.differences(got, want), "gradients, against those without recompute")
 
 
 class Pass:
@@ -114,7 +114,7 @@ class Pass:
         _open.remove(self)
         suspects = self.suspects - probes.explained.keys()
         if suspects or self.recomputed:
-            self.call.traits.update(*map(twins.graph_traits, self.converted))
+            self.call.traits.update(*map(reruns.graph_traits, self.converted))
             self.copy.finish((suspects, self.call, self.recomputed))
         else:
             self.copy.dismiss()

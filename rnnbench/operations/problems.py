@@ -9,7 +9,7 @@ from rnnbench.records.verdict import Status
 from rnnbench.support.errors import BadDeclaration, RnnbenchError
 
 
-class Setbacks:
+class Problems:
     def __init__(self) -> None:
         self.unavailable: dict[str, str] = {}
         self.unchecked: dict[str, str] = {}

@@ -16,7 +16,7 @@ import paddle
 from paddle.jit.dy2static.program_translator import ProgramTranslator, StaticFunction
 from paddle.nn.layer.rnn import RNNBase
 
-from rnnbench_workloads.audit import (
+from rnnbench_worker.audit import (
     calls,
     clipping,
     constructors,
@@ -27,16 +27,16 @@ from rnnbench_workloads.audit import (
     predictors,
     probes,
     recurrent,
+    reruns,
     tables,
     tensors,
-    twins,
     updates,
     watch,
 )
-from rnnbench_workloads.audit.books import Books, stock_kinds
-from rnnbench_workloads.audit.calls import Call
-from rnnbench_workloads.audit.structure import STOCK_CELLS
-from rnnbench_workloads.audit.watch import Watching
+from rnnbench_worker.audit.calls import Call
+from rnnbench_worker.audit.expected_updates import ExpectedUpdates, stock_kinds
+from rnnbench_worker.audit.structure import STOCK_CELLS
+from rnnbench_worker.audit.watch import Watching
 
 _BY_KIND: tuple[tuple[Any, Any], ...] = (
     (RNNBase, recurrent.layer_watcher),
@@ -103,7 +103,7 @@ def _converted_call(converted: Any, *args: Any, **kwargs: Any) -> Watching:
     if not ProgramTranslator().enable_to_static:
         return
     if copies.inside():
-        twins.renew(converted)
+        reruns.renew(converted)
     with contextlib.ExitStack() as stack:
         if watch.is_ours() and paddle.in_dynamic_mode():
             if not _depth:
@@ -112,7 +112,7 @@ def _converted_call(converted: Any, *args: Any, **kwargs: Any) -> Watching:
         shapes = tuple(tuple(tensor.shape) for tensor in tensors.flat([args, kwargs]))
         form = shapes, converted._is_train_mode(), paddle.is_grad_enabled()
         if watch.is_ours() and watch.due("converted", converted, form):
-            yield from twins.watch_converted(_CALL_CONVERTED, converted, args, kwargs)
+            yield from reruns.watch_converted(_CALL_CONVERTED, converted, args, kwargs)
         else:
             stack.enter_context(watch.unpatched())
             yield
@@ -143,19 +143,19 @@ def _hook_registered(tensor: Any, *args: Any, **kwargs: Any) -> Watching:
 
 
 def _optimizer_made(kind: Any, optimizer: Any, *args: Any, **kwargs: Any) -> Watching:
-    books = Books.for_call(kind, args, kwargs)
+    expected = ExpectedUpdates.for_call(kind, args, kwargs)
     with watch.muted():
         yield
-    books.made(optimizer)
-    updates.books[optimizer] = books
+    expected.made(optimizer)
+    updates.expected[optimizer] = expected
     passes.want_one()
 
 
 def _state_loaded(optimizer: Any, state_dict: Any) -> Watching:
     state = dict(state_dict)
     yield
-    if optimizer in updates.books:
-        updates.books[optimizer].resume(state)
+    if optimizer in updates.expected:
+        updates.expected[optimizer].resume(state)
 
 
 def _count_step() -> None:

@@ -21,10 +21,10 @@ from typing import Any, Callable, NoReturn
 
 import paddle
 
-from rnnbench_workloads.audit import calls, forking
-from rnnbench_workloads.audit.calls import Call
-from rnnbench_workloads.audit.tensors import Unchecked
-from rnnbench_workloads.worker.server import die_with_parent
+from rnnbench_worker.audit import calls, forking
+from rnnbench_worker.audit.calls import Call
+from rnnbench_worker.audit.tensors import Unchecked
+from rnnbench_worker.server import die_with_parent
 
 _PATIENCE = 60  # seconds, for all that one copy does
 _FATAL = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGABRT, signal.SIGILL)

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import paddle
 
-from rnnbench_workloads.audit import calls, copies, probes, tensors, twins, watch
-from rnnbench_workloads.audit.calls import Call
-from rnnbench_workloads.audit.probes import Seen
-from rnnbench_workloads.audit.structure import Structure, cell_kind, cells_of, is_stock
-from rnnbench_workloads.audit.tensors import Unchecked
+from rnnbench_worker.audit import calls, copies, probes, reruns, tensors, watch
+from rnnbench_worker.audit.calls import Call
+from rnnbench_worker.audit.probes import Seen
+from rnnbench_worker.audit.structure import Structure, cell_kind, cells_of, is_stock
+from rnnbench_worker.audit.tensors import Unchecked
 from rnnbench_workloads.declare import Arrays
 from rnnbench_workloads.reference import recurrent
 from rnnbench_workloads.reference.arrays import widen
@@ -299,4 +299,4 @@ def wrapper_watcher(
     if all(map(is_stock, cells)) and len({(cell_kind(c), c.hidden_size) for c in cells}) == 1:
         yield from _watch(wrapper, forward, arguments)
     elif watch.due("wrapper", wrapper, _form_of(wrapper, arguments)):
-        yield from twins.watch_wrapper(wrapper, forward, arguments, others)
+        yield from reruns.watch_wrapper(wrapper, forward, arguments, others)

@@ -16,7 +16,7 @@ keeps_data = False  # the user asked for inputs and weights to be captured
 
 Place = Tuple[str, int]
 
-_OURS = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
+_OURS = tuple(f"{os.sep}rnnbench_{name}{os.sep}" for name in ("worker", "workloads"))
 _STANDARD = sysconfig.get_paths()["stdlib"] + os.sep
 _PACKAGES, _PADDLE, _KERNELS = (
     ("/site-packages/", "/dist-packages/"),
@@ -26,7 +26,7 @@ _PACKAGES, _PADDLE, _KERNELS = (
 
 
 def is_scaffolding(file: str) -> bool:
-    return file.startswith(_OURS) or file.endswith(("runpy.py", "<frozen runpy>"))
+    return any(folder in file for folder in _OURS) or file.endswith(("runpy.py", "<frozen runpy>"))
 
 
 def _is_installed(file: str) -> bool:

@@ -1,1 +1,0 @@
-"""The two modules that generated asv configurations import by name. They cannot move."""

@@ -1,5 +1,0 @@
-"""The name under which generated configurations load our asv environment."""
-
-from rnnbench.asv.plugin import Builds
-
-__all__ = ["Builds"]
