@@ -14,7 +14,7 @@ from rnnbench.records.base import decode, encode
 from rnnbench.records.measurement import Measurement
 from rnnbench.records.place import History, Place
 from rnnbench.records.settings import DEFAULTS
-from rnnbench.results.logbook import Logbook
+from rnnbench.results.store import Store
 from rnnbench.support import tools
 from rnnbench.support.files import read_json, write_json
 from rnnbench.support.text import digest, file_name
@@ -35,9 +35,7 @@ def _keep_for_the_pages(result: Measurement, build: Build) -> None:
         place = Place(
             history=History.SUITE, label=commit[:8], version=paddle, position=depth, title=subject
         )
-        Logbook(root / "results", place.under(build.spec.flags), _SETTINGS).add(
-            result, build.record
-        )
+        Store(root / "results", _SETTINGS).add(place.under(build.spec.flags), result, build.record)
 
 
 def _tell_nox(result: Measurement) -> None:

@@ -1,4 +1,4 @@
-"""The benchmarks that a plain `asv run` finds in a history. It measures into the same logbooks."""
+"""The benchmarks that a plain `asv run` finds in a history. It measures into the same store."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from rnnbench.catalogue.definitions import version_of
 from rnnbench.operations.survey import REFERENCE, Plan, survey
 from rnnbench.records.outcome import Outcome
 from rnnbench.records.place import Place
-from rnnbench.results.logbook import Logbook
+from rnnbench.results.store import Store
 from rnnbench.targets.build import Build
 from rnnbench.targets.environment import flags_of
 from rnnbench.targets.options import settings_from_environment
@@ -23,10 +23,9 @@ _SETTINGS = settings_from_environment()
 def _result(case: cases.Case) -> Outcome:
     release = os.environ["RNNBENCH_RELEASE"]
     point = ready(Place.of_release(release).under(flags_of(_SETTINGS)), release)
-    book = Logbook(Path(os.environ["RNNBENCH_RESULTS"]), point.place, _SETTINGS)
+    store = Store(Path(os.environ["RNNBENCH_RESULTS"]), _SETTINGS)
     with Build.yardstick(os.environ.get("RNNBENCH_REFERENCE", REFERENCE), _SETTINGS) as reference:
-        survey(point, book, Plan([case], reference=reference))
-    return book.results()[case.id]
+        return survey(point, store, Plan([case], reference=reference))[0]
 
 
 def _version(case: cases.Case, track: Track) -> str | None:

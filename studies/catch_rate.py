@@ -23,7 +23,7 @@ from rnnbench.targets.build import Build
 from rnnbench.targets.host import usable_cores
 from rnnbench_workloads.declare import Arrays
 from rnnbench_workloads.families import FAMILIES
-from rnnbench_workloads.families.family import Options
+from rnnbench_workloads.models.family import Options
 from studies.plants.patching import every_plant, planted_in
 
 SETTINGS, UNCHANGED = Settings(size="tiny"), "unchanged"

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from rnnbench.catalogue import cases
+from rnnbench.catalogue.keys import key_of
 from rnnbench.measuring.compare import Rule
 from rnnbench.operations.confirm import settle
 from rnnbench.records.place import History
@@ -53,7 +54,8 @@ def main() -> None:
     for change in _changes_here(settings):
         if change.id in ours:
             builds = partial(_builds, change, settings)
-            found = settle(change, ours[change.id], builds, RESULTS, Rule.budget)
+            key = key_of((change.before.place, change.after.place), ours[change.id], settings)
+            found = settle(change, ours[change.id], builds, RESULTS, Rule.budget, key)
             ratio = f" ({found.comparison.ratio:.2f})" if found.comparison.ratio else ""
             print(f"{found.base} to {found.new}, {change.id}: {found.comparison.verdict}{ratio}")
 

@@ -14,13 +14,11 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from rnnbench.catalogue import cases
-from rnnbench.catalogue.sweeps import Sweep
 from rnnbench.checking import record
-from rnnbench.checking.known import STRAY, same_way
-from rnnbench.checking.sweep import entry
+from rnnbench.checking.known import same_way
 from rnnbench.records.base import SCHEMA, encode
 from rnnbench.records.catalogue import Recorded, ShippedRecord
-from rnnbench.records.outcome import Fingerprint, Outcome
+from rnnbench.records.outcome import Outcome
 from rnnbench.records.place import History
 from rnnbench.records.report import Verdicts
 from rnnbench.records.settings import Settings
@@ -29,7 +27,6 @@ from rnnbench.results import archive
 from rnnbench.results.places import place_of
 from rnnbench.support.files import write_text
 from rnnbench.targets.worker import HANG
-from rnnbench_workloads.families.family import Spec
 
 RESULTS = Path(__file__).parents[1] / "results"
 MACHINE = "reference"  # only what a maintainer has recorded excuses a fault for everyone
@@ -39,27 +36,6 @@ def _alike(recorded: Recorded, result: Outcome) -> bool:
     then, now = recorded.signature, result.signature
     each_way = same_way(then, now) and same_way(now, then)  # one way alone would spread an excuse
     return recorded.verdict is result.verdict and then.absent == now.absent and each_way
-
-
-def _by_luck_of_the_heap(spec: Spec, how: Fingerprint, release: Version) -> bool:
-    """Whether the trial reads stray memory, so that another run of it fails in another way."""
-    sparse, line = spec.get("sparse"), release.release[:2]
-    if isinstance(how, str):
-        # A tied table's gradient is dense.
-        clips_rows = sparse and spec.get("clip") == "norm" and not spec.get("tied")
-        return bool(clips_rows and spec.get("mode", "eager") == "eager" and line == (2, 4))
-    stacked = spec.get("layers", 1) > 1 and release < Version("2.2.1")
-    return bool(stacked or (sparse and spec.get("onednn") and line == (2, 3)))
-
-
-def _without_stray_values(result: Outcome, case: cases.Case | None, release: str) -> Outcome:
-    trials = enumerate(case.trials if isinstance(case, Sweep) else ())
-    specs = {entry(number): trial.spec for number, trial in trials}
-    tensors = {
-        name: STRAY if _by_luck_of_the_heap(specs.get(name, {}), how, Version(release)) else how
-        for name, how in result.signature.tensors.items()
-    }
-    return replace(result, signature=replace(result.signature, tensors=tensors))
 
 
 def _joined(reports: Iterable[Verdicts]) -> ShippedRecord:
@@ -77,8 +53,7 @@ def _joined(reports: Iterable[Verdicts]) -> ShippedRecord:
             for r in report.results
             if r.id not in ours and r.verdict is Verdict.ERROR
         }
-        for stored in report.results:
-            result = _without_stray_values(stored, declared.get(stored.id), release)
+        for result in report.results:
             # A timeout may be the machine's doing, and a fault of our own layers is excused only
             # where Paddle's own raise the very same error.
             slow = result.verdict is Verdict.TIMEOUT and result.signature.cause != HANG

@@ -40,7 +40,7 @@ def main(names: list[str]) -> int:
             python, variables = build.interpreter()
             for case in chosen:
                 script = Path(folder, "remedy.py")
-                script.write_text(repro.of_remedy(case))
+                script.write_text(repro.of_case(case, remedy=True))
                 done = subprocess.run(
                     [python, script], env=variables, capture_output=True, text=True
                 )

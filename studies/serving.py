@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Dims, Implementation, Model, Workload, deferred
+from rnnbench_workloads.declare import Arrays, Deferred, Dims, Implementation, Model, Workload
 from rnnbench_workloads.reference import recurrent
 from rnnbench_workloads.reference.arrays import normal, widen
 from rnnbench_workloads.runners.eager import Eager, load_parameters
@@ -103,7 +103,7 @@ def _workload(cell: str) -> Workload:
         run, export = partial(_eager, ours), partial(_exported, ours)
         return Implementation(run, phases=["forward"], kernels=ours, export=export)
 
-    onnx = deferred("rnnbench_workloads.bilstm.onnx")
+    onnx = Deferred("rnnbench_workloads.bilstm.onnx")
     return Workload(
         name=f"serve_{cell}",
         summary=f"one sequence, or one step of a stream, through a {cell.upper()}",

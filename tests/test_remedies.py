@@ -48,4 +48,4 @@ def test_explain_shows_the_code_or_the_first_right_release(cli):
     said = cli("explain", "accumulated_over_shapes", report=False).stdout
     assert "    def convert_with_open_shape(layer, width):\n" in said
     refused = cli("repro", "overwritten_loop_variable", "--remedy", status=2, report=False).stderr
-    assert "no tested way round. In static it is right from 3.0.0b2 on" in refused
+    assert "no tested way around. In static it is right from 3.0.0b2 on" in refused

@@ -7,7 +7,8 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from rnnbench_workloads.families.family import Family, Options, Spec, Trap
+from rnnbench_workloads.declare import Trigger
+from rnnbench_workloads.models.family import Family, Options, Spec
 
 Setting = tuple[str, Any]  # an option with one of its values
 Goal = tuple[Setting, ...]  # settings that some trial must have together
@@ -20,30 +21,34 @@ def _shuffled(items: Sequence[Any], rng: random.Random) -> list[Any]:
 class Covering:
     """Greedy: each trial starts from a goal that is still open, and takes in all that it can.
 
-    A trial meets no more of the family's traps than its first goal makes it, and goals that need
+    A trial meets no more of the faults' triggers than its first goal makes it, and goals that need
     none come first. So a known fault hides only the pairs that cannot be had without it.
     """
 
     def __init__(
-        self, family: Family, fixed: Spec, suits: Callable[[Options], bool], traps: Sequence[Trap]
+        self,
+        family: Family,
+        fixed: Spec,
+        suits: Callable[[Options], bool],
+        triggers: Sequence[Trigger],
     ) -> None:
-        self._family, self._suits, self._traps = family, suits, traps
+        self._family, self._suits, self._triggers = family, suits, triggers
         self._plainest = family.complete(fixed)
         self._free = [name for name in family.options if name not in (*fixed, "seed")]
         self._rng = random.Random(0)
 
-    def _met(self, options: Options) -> list[Trap] | None:
+    def _met(self, options: Options) -> list[Trigger] | None:
         """None if the options are not valid."""
         if not (self._family.valid(options) and self._suits(options)):
             return None
-        return [trap for trap in self._traps if trap.meets(options)]
+        return [trigger for trigger in self._triggers if trigger.meets(options)]
 
     def _settings(self, names: Sequence[str]) -> Iterator[Goal]:
         values = itertools.product(*(self._family.options[name] for name in names))
         return (tuple(zip(names, chosen, strict=True)) for chosen in values)
 
     def _start(self, goal: Goal) -> tuple[int, Options] | None:
-        """The plainest valid options that have `goal`, and the number of traps that they meet."""
+        """The plainest valid options that have `goal`, and how many triggers they meet."""
         enablers = [
             name for name in self._family.enablers if name in self._free and name not in dict(goal)
         ]
@@ -85,8 +90,8 @@ class Covering:
             )
         return options
 
-    def trials(self, strength: int) -> list[tuple[Spec, list[Trap]]]:
-        """`strength` is 2 for all pairs, or 1 for every value. Each trial comes with its traps."""
+    def trials(self, strength: int) -> list[tuple[Spec, bool]]:
+        """`strength` is 2 for all pairs, or 1 for every value. Each says if it meets a trigger."""
         every = [
             g
             for names in itertools.combinations(sorted(self._free), strength)
@@ -96,7 +101,7 @@ class Covering:
             goal: start for goal in _shuffled(every, self._rng) if (start := self._start(goal))
         }
         open_goals = dict(sorted(starts.items(), key=lambda item: item[1][0]))
-        trials: list[tuple[Spec, list[Trap]]] = []
+        trials: list[tuple[Spec, bool]] = []
         while open_goals:
             goal, (_, plainest) = next(iter(open_goals.items()))
             options = {**self._filled(plainest, goal, open_goals), "seed": len(trials)}
@@ -104,5 +109,5 @@ class Covering:
                 for covered in self._goals_in(options, name, self._free, strength):
                     open_goals.pop(covered, None)
             spec = {k: v for k, v in options.items() if v != self._family.options[k][0]}
-            trials.append((spec, self._met(options) or []))
+            trials.append((spec, bool(self._met(options))))
         return trials

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import hashlib
 import importlib.util
+import sys
 from collections.abc import Iterator
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -17,11 +18,12 @@ from rnnbench.support.text import digest
 from rnnbench_workloads.registry import Registry, load_plugin
 
 ENTRY_POINTS = "rnnbench.plugins"
+imported_by_plugins: set[Path] = set()
 
 
 @contextlib.contextmanager
 def declared_code(what: str, remedy: str = "Mend its declaration") -> Iterator[None]:
-    """Round every call into a declaration, which may raise anything, or even exit."""
+    """Around every call into a declaration, which may raise anything, or even exit."""
     try:
         yield
     except (UsageError, MemoryError):
@@ -50,20 +52,25 @@ def locate(files: tuple[str, ...]) -> list[tuple[str, str]]:
 
 @functools.cache
 def registry(files: tuple[str, ...] = ()) -> Registry:
-    declared = Registry()
+    declared, before = Registry(), set(sys.modules)
     for module, location in locate(files):
         remedy = "Its top level must only declare, and import only NumPy and rnnbench_workloads"
         with declared_code(f"loading the plug-in {location}", remedy):
             count = declared.add(load_plugin(module, location))
         if not count:
             raise UsageError(f"{location} declares nothing: add a Workload or a Fault to it")
+    loaded = (getattr(sys.modules[name], "__file__", None) for name in set(sys.modules) - before)
+    imported_by_plugins.update(Path(file) for file in loaded if isinstance(file, str))
     for declaration in declared.declarations():
         validate(declaration)
     return declared
 
 
-def source_digest(top_file: str) -> str:
-    """Of a module, or of all the modules of a package."""
+def sources(top_file: str) -> list[Path]:
+    """A module, or all the modules of a package."""
     path = Path(top_file)
-    files = sorted(path.parent.rglob("*.py")) if path.name == "__init__.py" else [path]
-    return digest(*(file.read_bytes() for file in files))
+    return sorted(path.parent.rglob("*.py")) if path.name == "__init__.py" else [path]
+
+
+def source_digest(top_file: str) -> str:
+    return digest(*(file.read_bytes() for file in sources(top_file)))

@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from rnnbench.catalogue import plugins
 from rnnbench.catalogue.covering import Covering
 from rnnbench.records.case_id import CaseId
 from rnnbench_workloads import Implementation
+from rnnbench_workloads.declare import Trigger
 from rnnbench_workloads.families import FAMILIES
-from rnnbench_workloads.families.family import Spec, Trap
+from rnnbench_workloads.models.family import Spec
 
 _ALL = ("eager", "to_static", "static", "export")
 _OURS = "fixed"
@@ -27,7 +29,7 @@ class Subject(NamedTuple):
     family: str
     fixed: Spec
     about: str
-    trapped_modes: tuple[str, ...] = ()  # where some options meet a fault of the catalogue
+    catalogued_modes: tuple[str, ...] = ()  # where some options meet a fault of the catalogue
     modes: tuple[str, ...] = (*_ALL, _OURS)  # of which a family may have only some
 
 
@@ -61,33 +63,42 @@ SUBJECTS = {
 }
 
 
-class Trial(NamedTuple):
-    spec: Spec
-    traps: list[Trap]
+def triggers(family: str) -> list[tuple[CaseId, Trigger]]:
+    """Each with the case of the catalogue that shows whether its fault stands on a build."""
+    return [
+        (CaseId.of("faults", fault.name, own.case or next(iter(fault.implementations))), own)
+        for fault in plugins.registry().faults.values()
+        for own in fault.triggers
+        if own.family == family
+    ]
+
+
+def kept_apart(family: str) -> list[Trigger]:
+    return [trigger for _, trigger in triggers(family) if trigger.apart]
 
 
 @functools.cache
-def _trials(subject: str, mode: str) -> list[Trial]:
+def _trials(subject: str, mode: str) -> list[tuple[Spec, bool]]:
     name, fixed, *_ = SUBJECTS[subject]
     family, fixed = FAMILIES[name], {**fixed, "mode": "eager" if mode == _OURS else mode}
     if mode == _OURS:
         covering = Covering(family, fixed, family.ours, ())
     else:
-        covering = Covering(family, fixed, lambda options: True, family.traps)
+        covering = Covering(family, fixed, lambda options: True, kept_apart(name))
     # A graph takes fifty times as long to build as an eager call, and runs the same kernels.
-    return [Trial(*trial) for trial in covering.trials(2 if fixed["mode"] == "eager" else 1)]
+    return covering.trials(2 if fixed["mode"] == "eager" else 1)
 
 
 @dataclass(frozen=True)
 class Sweep:
     subject: str
     name: str  # of the mode, or `fixed`
-    trapped: bool  # it holds the trials that meet a fault of the catalogue, and no others
+    catalogued: bool  # it holds the trials that meet a fault of the catalogue, and no others
     built_in = True
 
     @property
     def id(self) -> CaseId:
-        return CaseId.of("sweep", self.subject, self.name, "catalogued" if self.trapped else "")
+        return CaseId.of("sweep", self.subject, self.name, "catalogued" if self.catalogued else "")
 
     @property
     def family(self) -> str:
@@ -95,27 +106,29 @@ class Sweep:
 
     @property
     def implementation(self) -> Implementation:
-        return Implementation(FAMILIES[self.family].run, kernels=self.name == _OURS)
+        return Implementation(FAMILIES[self.family].program, kernels=self.name == _OURS)
 
     @property
     def about(self) -> str:
-        which = ", with options that meet a catalogued fault" if self.trapped else ""
+        which = ", with options that meet a catalogued fault" if self.catalogued else ""
         return SUBJECTS[self.subject].about + which
 
     @property
-    def trials(self) -> list[Trial]:
-        return [t for t in _trials(self.subject, self.name) if bool(t.traps) == self.trapped]
+    def trials(self) -> list[Spec]:
+        return [
+            spec for spec, meets in _trials(self.subject, self.name) if meets == self.catalogued
+        ]
 
     @property
     def plan(self) -> int:
         """Changes with the trials, so that a record of others is not taken for one of these."""
-        return zlib.crc32(repr([trial.spec for trial in self.trials]).encode())
+        return zlib.crc32(repr(self.trials).encode())
 
 
 def sweeps() -> Iterator[Sweep]:
     for name, subject in SUBJECTS.items():
         for mode in subject.modes:
             if mode in (*FAMILIES[subject.family].options["mode"], _OURS):
-                yield Sweep(name, mode, trapped=False)
-            if mode in subject.trapped_modes:
-                yield Sweep(name, mode, trapped=True)
+                yield Sweep(name, mode, catalogued=False)
+            if mode in subject.catalogued_modes:
+                yield Sweep(name, mode, catalogued=True)

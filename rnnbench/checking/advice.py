@@ -43,7 +43,7 @@ def advice(own: Sequence[FaultCase]) -> str:
     for case in affected:
         right = record.first_right_after_fault(case.id)
         if case.name not in fault.remedies:
-            said.append(f"In {case.name} there is no tested way round.")
+            said.append(f"In {case.name} there is no tested way around.")
             said += [] if right else ["No release has repaired it."]
         elif (since := fault.remedies[case.name].since) != "0":
             said.append(f"That does not work before {since}.")

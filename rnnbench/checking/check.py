@@ -9,8 +9,9 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from rnnbench.catalogue.cases import Benchmark, Case, FaultCase
+from rnnbench.catalogue.cases import Benchmark, Case, FaultCase, fault_cases
 from rnnbench.catalogue.sweeps import Sweep
+from rnnbench.checking import record
 from rnnbench.checking.faults import check_fault
 from rnnbench.checking.known import Baseline, KnownFaults
 from rnnbench.checking.steps import Evidence, check_steps
@@ -22,6 +23,7 @@ from rnnbench.records.verdict import Verdict
 from rnnbench.support.progress import log
 from rnnbench.targets.build import Build
 from rnnbench.targets.options import as_options
+from rnnbench.targets.releases import release_name
 from rnnbench.targets.worker import Failure
 
 _Result = TypeVar("_Result", bound=Outcome)
@@ -65,21 +67,31 @@ def _with_inputs(outcome: _Result, build: Build, case: Case) -> _Result:
 
 def _on_stock(build: Build, case: Case, own: Outcome, release: str) -> Outcome:
     """The same case, on the same inputs, on the release as it was published."""
-    if build.is_published_release:
+    if build.is_published_release and release_name(build.record.version or "0") == release:
         return own
     log.info("  no record has these inputs, so stock %s runs them too", release)
     stock = build.stock(release)
     return _with_inputs(_observe(stock, case), stock, case)
 
 
+def _named(outcome: _Result, build: Build, case: Case) -> _Result:
+    """With the faults that its failure would be put down to. A sweep has found its own."""
+    if isinstance(case, Sweep) or not outcome.verdict.faulty:
+        return outcome
+    if isinstance(case, FaultCase):
+        return replace(outcome, faults=(case.fault.name,))
+    explaining = (own for own in fault_cases(build.settings) if case.id in own.fault.explains)
+    standing = {c.fault.name for c in explaining if record.has_fault(c.id, build.record.version)}
+    return replace(outcome, faults=tuple(sorted(standing)))
+
+
 def conclude(outcome: _Result, build: Build, case: Case, baseline: Baseline | None) -> _Result:
     """Say whose verdict this is, whether it is news, and how to see it again."""
-    outcome = replace(
-        _with_inputs(outcome, build, case), target=build.label, flags=build.spec.flags
-    )
+    whose = {"target": build.label, "flags": build.spec.flags}
+    outcome = replace(_with_inputs(outcome, build, case), **whose)
     if case.implementation.framework == "paddle":
         known = KnownFaults(build.record, baseline, partial(_on_stock, build, case, outcome))
-        outcome = known.annotate(outcome)
+        outcome = known.annotate(_named(outcome, build, case))
         if isinstance(case, Sweep) and outcome.fails(strict=False):
             explained = explain_failure(build, case, outcome, known.news(outcome))
             outcome = replace(outcome, detail=explained.detail)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
@@ -90,13 +91,16 @@ def check_fault(build: Build, case: FaultCase) -> Outcome:
     return replace(control, detail=f"only {note}: {control.detail}", signature=signature)
 
 
-def verdict_on(build: Build, name: str) -> Verdict:
-    """Of the case FAULT/IMPLEMENTATION, which is run at most once on a build for this."""
-    (case,) = (c for c in cases.fault_cases(build.settings) if c.id.within_family == name)
+def verdict_on(
+    build: Build, case_id: str, free_worker: Callable[[], None] = lambda: None
+) -> Verdict:
+    """The case is run at most once on a build for this."""
     own = _verdicts.setdefault(build, {})
-    if case.id not in own:
-        own[case.id] = _run_fault(build, case, control=False).verdict
-    return own[case.id]
+    if case_id not in own:
+        free_worker()
+        (case,) = (case for case in cases.fault_cases(build.settings) if case.id == case_id)
+        own[case_id] = _run_fault(build, case, control=False).verdict
+    return own[case_id]
 
 
 def check_remedy(build: Build, case: FaultCase) -> Outcome:

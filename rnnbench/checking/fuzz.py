@@ -9,6 +9,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from rnnbench.catalogue import cases
+from rnnbench.catalogue.sweeps import triggers
 from rnnbench.checking import repro
 from rnnbench.checking.faults import verdict_on
 from rnnbench.checking.trials import Trials, fewer_options, plainer_values, without
@@ -18,7 +19,7 @@ from rnnbench.records.searches import Finding
 from rnnbench.records.verdict import Verdict
 from rnnbench.targets.build import Build
 from rnnbench_workloads.families import FAMILIES
-from rnnbench_workloads.families.family import Spec
+from rnnbench_workloads.models.family import Spec
 
 _SHARES = {"layers": 30, "dropout": 1, "losses": 1, "tables": 15}
 # Most options stay plain in any one trial, or a loud fault would hide the quiet ones.
@@ -54,9 +55,9 @@ class Search(Trials):
         super().__init__(build, ours)
         self._recall = recall
         self._hanging = {
-            case.id.within_family
+            case.id
             for case in cases.fault_cases(build.settings)
-            if case.fault.hangs_after and verdict_on(build, case.id.within_family).faulty
+            if case.fault.hangs_after and verdict_on(build, case.id).faulty
         }
         self._attempts = 0
         self._causes: dict[tuple[str, tuple[str, ...], bool], Finding] = {}
@@ -70,7 +71,7 @@ class Search(Trials):
     def takes(self, family: str, spec: Spec) -> bool:
         """Not what the catalogue already shows to hang here: each such trial takes so long."""
         options = FAMILIES[family].complete(spec)
-        hangs = any(t.case in self._hanging and t.meets(options) for t in FAMILIES[family].traps)
+        hangs = any(case in self._hanging and own.meets(options) for case, own in triggers(family))
         return super().takes(family, spec) and not hangs
 
     def run(self, family: str, spec: Spec) -> Outcome:
@@ -124,11 +125,5 @@ class Search(Trials):
         return list(self._causes.values())
 
     def script(self, finding: Finding) -> str:
-        family = FAMILIES[finding.family]
-        options = family.complete(dict(finding.options))
-        return repro.script(
-            f"{finding.id}, with the options {finding.options}\n{finding.verdict}: "
-            f"{finding.detail}",
-            functools.partial(family.run, options, self.ours),
-            functools.partial(family.expected, options),
-        )
+        story = f"{finding.id}\n{finding.verdict}: {finding.detail}"
+        return repro.of_spec(story, finding.family, dict(finding.options), self.ours)

@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
 from rnnbench.checking import record
 from rnnbench.records.build import BuildRecord
 from rnnbench.records.catalogue import Recorded
-from rnnbench.records.outcome import UNDEFINED, Fingerprint, Outcome, Signature
+from rnnbench.records.outcome import Outcome, Signature
 from rnnbench.records.verdict import Verdict
 from rnnbench.support.errors import RnnbenchError
 from rnnbench.targets.releases import release_name
-from rnnbench.targets.worker import HANG
 from rnnbench_workloads.comparator import same_fingerprint
 
 Baseline = Sequence[Outcome]
 _Earlier = Outcome | Recorded
 _Result = TypeVar("_Result", bound=Outcome)
-STRAY = "stray memory"  # on record for a trial that fails in another way from run to run
+BASELINE, INHERITED = "baseline", "Inherited from"
 _OTHER_BATCH = re.compile(r" \(batch \d+\)")
 
 
@@ -36,26 +35,14 @@ def _kinds(signature: Signature) -> set[tuple[str, str]]:
     }
 
 
-def _alike(then: Fingerprint, now: Fingerprint) -> bool:
-    """A sweep's trial that reads stray memory may kill the process in one run only.
-
-    And one that raises in an executor's thread may leave the others waiting for it.
-    """
-    fails_loudly = isinstance(then, str) and bool(then)
-    stray = then in ("signal", STRAY) or (fails_loudly and now in ("signal", HANG))
-    return stray or same_fingerprint(then, now)
-
-
 def unexplained(recorded: Signature, now: Signature) -> list[str]:
     """The entries of `now` that `recorded` does not have, with the same values."""
     then = recorded.tensors
-    return [k for k, how in now.tensors.items() if not _alike(then.get(k, ""), how)]
+    return [k for k, how in now.tensors.items() if not same_fingerprint(then.get(k, ""), how)]
 
 
 def same_way(recorded: Signature, now: Signature) -> bool:
     """Whether two signatures show one fault, with the same values on the same inputs."""
-    if now.cause == UNDEFINED and recorded.cause not in ("", "lost", HANG):
-        recorded = replace(recorded, cause=UNDEFINED)  # a baseline may name the death itself
     if (recorded.cause, recorded.inputs) != (now.cause, now.inputs):
         return False
     if recorded.tensors.keys() != now.tensors.keys() or unexplained(recorded, now):
@@ -86,16 +73,16 @@ def _resembles(recorded: _Earlier, now: Outcome) -> bool:
     return recorded.verdict.faulty and (alike or now.id.is_sweep)
 
 
-def _same_before_rotation(recorded: _Earlier, now: Outcome) -> bool:
-    """A baseline of release 6a7df48 saw only the first batch."""
-    inputs = {k: v for k, v in (now.signature.inputs or {}).items() if k != "rotation"}
-    tensors = {k: v for k, v in now.signature.tensors.items() if not _OTHER_BATCH.search(k)}
-    first = replace(now.signature, inputs=inputs, tensors=tensors)
-    return _resembles(recorded, now) and same_way(recorded.signature, first)
+class Excuse(NamedTuple):
+    known_from: str = ""  # empty if there is none
+    note: str = ""
+
+
+_ANOTHER = Excuse(note="The fault on record for this case is another.")
 
 
 class KnownFaults:
-    """What a baseline says of a case, or else the record of the build's release.
+    """What a baseline says of a case, or else the record of the nearest release.
 
     That record was made on a CPU, without flags: on a GPU it excuses only the very same wrong
     values, and says nothing of what is repaired or lost. `on_stock` runs a case on a stock release.
@@ -120,8 +107,8 @@ class KnownFaults:
         return [r for r in earlier if r.signature.inputs == outcome.signature.inputs]
 
     def news(self, outcome: Outcome) -> list[str]:
-        exact = self._on_these_inputs(outcome)
-        return unexplained(exact[0].signature if exact else Signature(), outcome.signature)
+        exact = [result.signature for result in self._on_these_inputs(outcome)] or [Signature()]
+        return min((unexplained(then, outcome.signature) for then in exact), key=len)
 
     def _lost(self, outcome: Outcome) -> str:
         """What ran before and no longer does, if Paddle's removal of it is not on record."""
@@ -135,39 +122,35 @@ class KnownFaults:
         where = f"Paddle {self._release}" if shipped else "the build before"
         return "; ".join(f"{r}, yet this ran on {where}" for r in reasons if r not in excused)
 
-    def _doubt(self, outcome: Outcome) -> str | None:
-        """None if the fault is known. Otherwise why not, or nothing if no fault is on record."""
-        exact, own = self._on_these_inputs(outcome), self._from_baseline(outcome)
-        another = "The fault on record for this case is another."
-        if own and not exact and any(_same_before_rotation(r, outcome) for r in own):
-            return None
-        if not any(result.verdict.faulty for result in exact or own or self._shipped(outcome)):
-            return ""
-        if exact and not any(same_fault(result, outcome) for result in exact):
-            return another
-        if exact and own:
-            return None
-        if not exact and not any(_resembles(r, outcome) for r in own or self._shipped(outcome)):
-            return another
-        if not exact and not (self._release == self._own and self._shipped(outcome)):
-            return "A fault like it is on record for other inputs, which cannot confirm this one."
-        if self._release != self._own:
-            return (
-                f"{self._release} fails in the same way. "
-                "To accept that, pass an earlier --json as --baseline."
-            )
-        return None if exact else self._doubt_beside_stock(outcome)
+    def _excuse(self, outcome: Outcome) -> Excuse:
+        inputs, shipped = outcome.signature.inputs, self._shipped(outcome)
+        own = [r for r in self._from_baseline(outcome) if r.signature.inputs == inputs]
+        if any(same_fault(result, outcome) for result in own):
+            return Excuse(BASELINE)
+        if own and not any(result.verdict.faulty for result in own):
+            return Excuse()
+        exact = [result for result in shipped if result.signature.inputs == inputs]
+        if any(same_fault(result, outcome) for result in exact):
+            return self._if_named(outcome)
+        if not exact and any(_resembles(result, outcome) for result in shipped):
+            return self._beside_stock(outcome)
+        return _ANOTHER if any(r.verdict.faulty for r in (*own, *(exact or shipped))) else Excuse()
 
-    def _doubt_beside_stock(self, outcome: Outcome) -> str | None:
+    def _if_named(self, outcome: Outcome) -> Excuse:
+        if not outcome.faults:
+            return Excuse(note=f"Stock {self._release} fails in the same way, for no named fault.")
+        inherited = f"{INHERITED} {self._release}, which fails in the same way."
+        return Excuse(str(self._release), "" if self._release == self._own else inherited)
+
+    def _beside_stock(self, outcome: Outcome) -> Excuse:
         try:
             stock = self._on_stock(str(self._release))
         except RnnbenchError as error:
-            return (
-                f"It is like a known fault, but stock {self._release} could not confirm it: {error}"
-            )
+            why = f"stock {self._release} could not confirm it: {error}"
+            return Excuse(note=f"It is like a known fault, but {why}")
         if same_fault(stock, outcome):
-            return None
-        return f"The fault on record for this case is another: stock {self._release} differs."
+            return self._if_named(outcome)
+        return Excuse(note=f"{_ANOTHER.note[:-1]}: stock {self._release} differs.")
 
     def if_lost(self, outcome: _Result) -> _Result | None:
         """As an error, if the build has lost an API."""
@@ -187,7 +170,11 @@ class KnownFaults:
             # A fault that only some processors show has a pass on record too.
             faults = bool(earlier) and all(result.verdict.faulty for result in earlier)
             return replace(outcome, newly_fixed=outcome.verdict.supported and faults)
-        doubt = self._doubt(outcome)
-        if doubt is None:
-            return replace(outcome, known=True)
-        return replace(outcome, detail=f"{outcome.detail}\n{doubt}".strip())
+        known_from, note = self._excuse(outcome)
+        return replace(
+            outcome,
+            known=bool(known_from),
+            known_from=known_from,
+            faults=outcome.faults if known_from else (),
+            detail=f"{outcome.detail}\n{note}".strip(),
+        )

@@ -47,6 +47,12 @@ def nearest(release: str) -> str | None:
     return next((r for r in reversed(releases()) if Version(r) <= _version(release)), None)
 
 
+def has_fault(case_id: CaseId, version: str | None) -> bool:
+    """On the nearest release."""
+    release = version and nearest(version)
+    return any(r.id == case_id and r.verdict.faulty and release in r.releases for r in results())
+
+
 def lacks(case_id: CaseId, release: str) -> bool:
     """Whether the record shows that the case's API is absent there: not yet added, or removed."""
     having = {r for result in results() if result.id == case_id for r in result.releases}

@@ -1,231 +1,174 @@
-"""Writes a case as a stand-alone script, by copying out the very code that the check runs."""
+"""Writes a case as a `unittest` script. It is the code that the check runs, with the answer."""
 
 from __future__ import annotations
 
 import ast
-import functools
-import inspect
-import sys
+import re
 import textwrap
-from collections.abc import Callable
-from types import FunctionType, ModuleType
+from collections.abc import Callable, Collection
 from typing import Any
 
-from rnnbench.catalogue.cases import FaultCase
-from rnnbench.support.errors import UsageError
-from rnnbench_workloads import declare
-from rnnbench_workloads.comparator import mismatches
+import numpy as np
 
-_OUTSIDE = {"numpy", "paddle", *sys.stdlib_module_names}
+from rnnbench.catalogue.cases import Benchmark, FaultCase
+from rnnbench.checking import answers, record
+from rnnbench.checking.excerpt import MOST_NUMBERS, Excerpt, constant
+from rnnbench.records.settings import Settings
+from rnnbench_workloads.comparator import tolerance
+from rnnbench_workloads.declare import Arrays, Deferred, Expect
+from rnnbench_workloads.families import Edited, Example
+from rnnbench_workloads.models.family import Spec
+from rnnbench_workloads.modes.program import Program, block
 
-_RUN = """
-try:
-    got_values = {call}
-except Unsupported as reason:
-    print("Not shown:", reason)
-    sys.exit(3)"""
-_JUDGE = """
-found = {compare}(got_values, expected_values, precision={precision!r})
-for mismatch in found:
-    print("WRONG:", mismatch)
-print("Paddle", paddle.__version__, "is", "wrong" if found else "right")
-sys.exit(1 if found else 0)
+_MAIN = """if __name__ == "__main__":
+    result = unittest.main(exit=False).result
+    sys.exit(3 if result.skipped else int(not result.wasSuccessful()))
 """
+_STEPS = """def run():
+    model, found = {build}, {{}}
+    for number, batch in enumerate(BATCHES, 1):
+        if number > 1:
+            model.rewind()
+            model.feed(batch)
+        model.step()
+        found.update({{f"{{k}} (batch {{number}})": v for k, v in model.results().items()}})
+    return found"""
+_CLEAN_UPS = {
+    "paddle.enable_static()": "paddle.disable_static",
+    "set_default_dtype(": "paddle.set_default_dtype, 'float32'",
+    "use_onednn()": "use_onednn, False",
+}
 
 
-class _Plain(ast.NodeTransformer):
-    """Drops annotations, so that the script needs none of their names."""
-
-    def visit_arg(self, node: ast.arg) -> ast.AST:
-        node.annotation = None
-        return node
-
-    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        node.returns = None
-        if ast.get_docstring(node) and len(node.body) > 1:
-            del node.body[0]
-        return self.generic_visit(node)
-
-    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
-        return ast.Assign([node.target], node.value, lineno=0) if node.value else node
-
-    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
-        """An annotation is what makes a named tuple's field, so here one stays."""
-        node.body = [
-            ast.AnnAssign(member.target, ast.Name("object"), member.value, 1)
-            if isinstance(member, ast.AnnAssign)
-            else self.visit(member)
-            for member in node.body
-        ]
-        return node
+def _assertions(expected: Arrays, precision: str) -> tuple[Arrays, list[str]]:
+    """The values to write out, and the lines that compare with them."""
+    values, lines = {}, []
+    for name, given in expected.items():
+        right = given if isinstance(given, Expect) else Expect(given)
+        value, got = np.asarray(right.value), f"found[{name!r}]"
+        dtype = right.dtype or precision if value.dtype.kind == "f" else value.dtype
+        share, slack = tolerance(right, dtype)
+        if (step := -(-value.size // MOST_NUMBERS)) > 1:  # a sample of a large one
+            value, got = value.ravel()[::step], f"np.ravel({got})[::{step}]"
+        values[name] = value.astype(dtype)
+        line = f"self.check({got}, EXPECTED[{name!r}], {share:.2g}, {slack:.2g})"
+        lines.append(
+            block(f"if not isinstance(found[{name!r}], str):", line) if right.may_refuse else line
+        )
+    return values, lines
 
 
-@functools.cache
-def _statements(module: ModuleType) -> list[ast.stmt]:
-    return [_Plain().visit(node) for node in ast.parse(inspect.getsource(module)).body]
-
-
-def _defines(statement: ast.stmt, name: str) -> bool:
-    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
-        return statement.name == name
-    if isinstance(statement, ast.Assign):
-        targets = [node for target in statement.targets for node in ast.walk(target)]
-        return any(isinstance(node, ast.Name) and node.id == name for node in targets)
-    if isinstance(statement, ast.Import | ast.ImportFrom):
-        return any((a.asname or a.name.partition(".")[0]) == name for a in statement.names)
-    return False
-
-
-@functools.cache
-def _definitions(module: ModuleType, name: str) -> list[ast.stmt]:
-    return [statement for statement in _statements(module) if _defines(statement, name)]
-
-
-@functools.cache  # every script takes the same few hundred statements
-def _free_names(node: ast.AST) -> list[str]:
-    if isinstance(node, ast.Name):
-        return [node.id]
-    if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
-        return [node.value.id, f"{node.value.id}.{node.attr}"]
-    names = [name for child in ast.iter_child_nodes(node) for name in _free_names(child)]
-    if not isinstance(node, ast.FunctionDef | ast.Lambda):
-        return names
-    own = {arg.arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg)}
-    stores = (n for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
-    own.update(store.id for store in stores)
-    return [name for name in names if name.partition(".")[0] not in own]
-
-
-class _Script:
-    def __init__(self) -> None:
-        self.imports = {"import sys", "import numpy as np", "import paddle"}
-        self.aliases: set[str] = set()
-        self.body: list[ast.stmt] = []
-        self._owners: dict[str, ModuleType] = {}
-        self._seen: set[int] = set()
-
-    def take(self, module: ModuleType, name: str) -> None:
-        name, _, attribute = name.partition(".")
-        own = _definitions(module, name)
-        # All at once: a later one, reached through an earlier one's needs, would come first.
-        fresh = {id(statement) for statement in own} - self._seen
-        self._seen |= fresh
-        for statement in own:
-            if isinstance(statement, ast.Import | ast.ImportFrom):
-                self._follow(module, statement, name, attribute)
-            elif id(statement) in fresh:
-                if self._owners.setdefault(name, module) is not module:
-                    raise UsageError(f"two modules of this case define {name}: rename one of them")
-                self._take_needs(module, statement)
-                self.body.append(statement)
-
-    def _take_needs(self, module: ModuleType, node: ast.AST) -> None:
-        for name in dict.fromkeys(_free_names(node)):
-            self.take(module, name)
-
-    def _follow(
-        self, module: ModuleType, statement: ast.Import | ast.ImportFrom, name: str, attribute: str
-    ) -> None:
-        value = vars(module)[name]
-        origin = getattr(statement, "module", None) or value.__name__
-        if origin.partition(".")[0] in _OUTSIDE:
-            self.imports.add(ast.unparse(statement))
-        elif not isinstance(value, ModuleType):
-            original = next(a.name for a in statement.names if (a.asname or a.name) == name)
-            self.take(sys.modules[origin], original)
-        elif attribute:
-            self.aliases.add(name)
-            self.take(value, attribute)
-
-    def expression(self, value: Any) -> str:
-        """Source that gives `value`, with all that it needs taken along."""
-        if isinstance(value, functools.partial):
-            self.imports.add("from functools import partial")
-            return f"partial({', '.join(map(self.expression, (value.func, *value.args)))})"
-        if not isinstance(value, FunctionType):
-            return repr(value)
-        module = sys.modules[value.__module__]
-        if value.__closure__:
-            raise UsageError(f"{value.__name__} is a closure: define it at the top of its file")
-        if value.__name__ != "<lambda>":
-            self.take(module, value.__name__)
-            return value.__name__
-        nodes = (node for statement in _statements(module) for node in ast.walk(statement))
-        line = value.__code__.co_firstlineno
-        found = [node for node in nodes if isinstance(node, ast.Lambda) and node.lineno == line]
-        if len(found) != 1:
-            raise UsageError(
-                f"line {line} of this case has several lambdas: give each its own line"
-            )
-        self._take_needs(module, found[0])
-        return f"({ast.unparse(found[0])})"
-
-    def definitions(self) -> str:
-        used = {n.attr for s in self.body for n in ast.walk(s) if isinstance(n, ast.Attribute)}
-        parts = []
-        for statement in self.body:
-            if isinstance(statement, ast.ClassDef) and "getattr(self," not in ast.unparse(
-                statement
-            ):
-                kept = [
-                    member
-                    for member in statement.body
-                    if not isinstance(member, ast.FunctionDef)
-                    or member.name in used
-                    or member.name.startswith("__")
-                ]
-                statement = ast.ClassDef(**{**vars(statement), "body": kept})
-            parts.append(ast.unparse(statement).replace("\n\n", "\n"))
-        return "\n\n".join(parts)
-
-
-def script(
-    story: str,
-    run: Callable[..., Any],
-    expected: Callable[..., Any],
-    control: bool = False,
-    precision: str = "float32",
-    may_hang: bool = False,
-) -> str:
-    """`run` and `expected` are called with the --control flag if `control`, else with nothing."""
-    built = _Script()
-    argument = '"--control" in sys.argv' if control else ""
-    calls = f"expected_values = {built.expression(expected)}({argument})"
-    if may_hang:
-        built.imports.add("import faulthandler")
-        calls += "\nfaulthandler.dump_traceback_later(60, exit=True)"
-    built.take(declare, "Unsupported")
-    calls += _RUN.format(call=f"{built.expression(run)}({argument})")
-    calls += _JUDGE.format(compare=built.expression(mismatches), precision=precision)
-    header = [
-        textwrap.fill(line, 96, initial_indent="# ", subsequent_indent="# ")
-        for line in story.splitlines()
-    ]
-    header += ["from __future__ import annotations", *sorted(built.imports)]
-    if built.aliases:
-        header.append(" = ".join([*sorted(built.aliases), "sys.modules[__name__]"]))
-    return "\n\n".join(["\n".join(header), built.definitions(), calls])
-
-
-def of_case(case: FaultCase) -> str:
-    fault = case.fault
-    story = [case.id, f"Expected: {fault.guards}", f"Seen: {fault.symptom}", *fault.reports]
-    story.append(f"Exits 1 where Paddle is wrong. With --control ({fault.control}) it should pass.")
-    if fault.hangs_after:
-        story.append("Where Paddle hangs, it says so and stops after a minute.")
-    if fault.varies:
-        story.append("The outcome differs between processes: run it several times.")
-    if case.implementation.kernels:
-        story.append("This form also needs rnnbench_kernels.")
-    own = case.implementation
-    return script(
-        "\n".join(story), own.run, fault.expected, True, own.precision, bool(fault.hangs_after)
+def _set_up(code: str, needs: set[str], may_hang: bool) -> str:
+    """A build that lacks the API skips the test, and other tests find Paddle as it was."""
+    fluid = "FluidGraph" in code
+    needs = needs | set(re.findall(r"paddle\.((?:optimizer|autograd)\.[A-Z]\w+)", code))
+    needs |= {"fluid.layers.DynamicRNN" if fluid else "nn.LSTM"}
+    needs |= {"base"} if "full_graph" in code else set()
+    probe = ", ".join(f"paddle.{name}" for name in sorted(needs))
+    return block(
+        "def setUp(self):",
+        block("try:", "import paddle.fluid" * fluid, probe),
+        block("except (AttributeError, ImportError) as error:", "self.skipTest(str(error))"),
+        *(f"self.addCleanup({undo})" for did, undo in _CLEAN_UPS.items() if did in code),
+        "faulthandler.dump_traceback_later(60, exit=True)" * may_hang,
+        "self.addCleanup(faulthandler.cancel_dump_traceback_later)" * may_hang,
     )
 
 
-def of_remedy(case: FaultCase) -> str:
-    fault, remedy = case.fault, case.fault.remedies[case.name]
-    story = f"{case.id}, with the way round applied: see {remedy.code.__name__}.\n{fault.remedy}"
-    run = functools.partial(remedy.trial, remedy.code)
-    expected = functools.partial(fault.expected, remedy.as_control)
-    return script(story, run, expected, precision=case.implementation.precision)
+def _script(
+    story: str, code: Excerpt, expected: Arrays, precision: str = "float32", may_hang: bool = False
+) -> str:
+    values, assertions = _assertions(expected, precision)
+    text = code.text()
+    check = block(
+        "def check(self, got, right, share, slack):",
+        "self.assertEqual(np.shape(got), right.shape)",
+        "self.assertEqual(getattr(got, 'dtype', right.dtype), right.dtype)",
+        "np.testing.assert_allclose(got, right, rtol=share, atol=slack)",
+    )
+    test = block("def test_it_is_right(self):", "found = run()", *assertions)
+    case = block("class Test(unittest.TestCase):", _set_up(text, code.needs, may_hang), check, test)
+    body = "\n\n\n".join(
+        [text, constant("EXPECTED", values), case.replace("\n    def", "\n\n    def"), _MAIN]
+    )
+    used = (
+        name for name in ("base64", "faulthandler", "io", "sys", "unittest") if f"{name}." in body
+    )
+    imports = sorted(
+        {*code.imports, *(f"import {name}" for name in used)}, key=lambda own: ("from" in own, own)
+    )
+    heading = [
+        textwrap.fill(line, 100, initial_indent="# ", subsequent_indent="# ")
+        for line in story.splitlines()
+    ]
+    return "\n".join([*heading, *imports, "", "", body])
+
+
+def _of_program(program: Program) -> Excerpt:
+    code = Excerpt("run", "Model", "Test")
+    code.needs.update(program.needs)
+    used = {node.id for node in ast.walk(ast.parse(program.text)) if isinstance(node, ast.Name)}
+    if "fixed" in used:
+        code.take("rnnbench_workloads.paddle_api", "fixed")
+    for name, value in program.names.items():
+        if name in used and name.isupper():
+            code.add(constant(name, value))
+        elif name in used:
+            code.expression(value)
+    code.add(re.sub(r"\n(?=def |    def forward)", "\n\n", program.text))
+    return code
+
+
+def _of_call(function: Callable[..., Any], argument: Any) -> Excerpt:
+    if isinstance(function, Example | Edited):
+        return _of_program(function.program(argument))
+    code = Excerpt("run", "Test")
+    code.add(
+        block("def run():", f"return {code.expression(function)}({code.expression(argument)})")
+    )
+    return code
+
+
+def _only(expected: Arrays, wrong: Collection[str]) -> Arrays:
+    return {name: value for name, value in expected.items() if name in wrong} or expected
+
+
+def of_spec(story: str, family: str, spec: Spec, ours: bool, wrong: Collection[str] = ()) -> str:
+    example = Example(family, spec, {}, ours)
+    story += f"\nThe options are {spec}."
+    return _script(story, _of_call(example, False), _only(example.expected(False), wrong))
+
+
+def of_case(case: FaultCase, control: bool = False, remedy: bool = False) -> str:
+    fault, own = case.fault, case.implementation
+    story = [case.id, f"Expected: {fault.guards}", f"Seen: {fault.symptom}", *fault.reports]
+    story += ["The outcome differs between processes: run it several times."] * fault.varies
+    story += ["This form also needs rnnbench_kernels."] * own.kernels
+    story += [f"This is the control ({fault.control}), which should pass."] * control
+    run, argument = own.run, object()
+    if remedy:
+        argument, run, control, _ = fault.remedies[case.name]
+        story.append(f"This has the remedy applied, and should pass: {fault.remedy}")
+    wrong = {name for r in record.results() if r.id == case.id for name in r.signature.tensors}
+    expected = _only(answers.of_fault(case, control), wrong)
+    code = _of_call(run, argument if remedy else control)
+    return _script("\n".join(story), code, expected, own.precision, bool(fault.hangs_after))
+
+
+def of_benchmark(case: Benchmark, settings: Settings) -> str:
+    code, own, batches = Excerpt("run", "Test"), case.implementation, case.rotation(settings)
+    make: Any = own.export if case.phase == "export" else own.run
+    name = (
+        code.take(make.module, make.name) if isinstance(make, Deferred) else code.expression(make)
+    )
+    train = "" if case.phase == "export" else f", {case.train}"
+    code.add(constant("BATCHES", batches))
+    code.add(_STEPS.format(build=f"{name}(BATCHES[0]{train})"))
+    expected = {
+        f"{tensor} (batch {number + 1})": value
+        for number in range(len(batches))
+        for tensor, value in answers.of_benchmark(case, settings, number).items()
+    }
+    return _script(
+        f"{case.id}\nThe workload: {case.workload.summary}.", code, expected, own.precision
+    )

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+import json
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from rnnbench.catalogue.sweeps import Sweep, Trial
+from rnnbench.catalogue.sweeps import Sweep, kept_apart, triggers
+from rnnbench.checking import record
 from rnnbench.checking.faults import verdict_on
-from rnnbench.checking.trials import Trials, fewer_options, without
+from rnnbench.checking.trials import Trials, plainer_values, without
 from rnnbench.records.outcome import Fingerprint, Outcome, Signature
 from rnnbench.records.verdict import Verdict
 from rnnbench.targets.build import Build
-from rnnbench.targets.worker import HANG
 from rnnbench_workloads.families import FAMILIES
-from rnnbench_workloads.families.family import Spec
+from rnnbench_workloads.models.family import Spec
+
+_BLOCKED = "blocked"
 
 
 def entry(number: int) -> str:
@@ -31,56 +36,70 @@ def _fingerprint(outcome: Outcome) -> Fingerprint:
     return size, error
 
 
-def _blocked_by(build: Build, trial: Trial) -> list[str]:
-    return [t.case for t in trial.traps if t.fatal and verdict_on(build, t.case).faulty]
+def _faults_met(trials: Trials, name: str, spec: Spec) -> dict[str, bool]:
+    """Those that stand on the build, and for each whether it leaves anything to compare.
+
+    One that is new on this build is not among them, so that it can hide no model.
+    """
+    build, options, found = trials.build, FAMILIES[name].complete(spec), {}
+    for case_id, trigger in triggers(name):
+        if trials.ours or not trigger.meets(options):
+            continue
+        if build.is_published_release or record.has_fault(case_id, build.record.version):
+            verdict = verdict_on(build, case_id, trials.restart)
+            if verdict.faulty:
+                found[case_id.subject] = verdict is Verdict.WRONG and not trigger.unsteady
+    return found
 
 
 def _attempts(trials: Trials, name: str, spec: Spec) -> Iterator[tuple[Spec, Outcome]]:
     """A build that lacks one option is tried again without it, so that the rest are not lost."""
-    family, outcome = FAMILIES[name], trials.run(name, spec)
-    spared = [trap for trap in family.traps if not trap.meets(family.complete(spec))]
-    yield spec, outcome
-    for option in family.recent:
-        smaller = without(spec, option)
-        if outcome.verdict.supported or smaller == spec or not trials.takes(name, smaller):
+    family = FAMILIES[name]
+    spared = [own for own in kept_apart(name) if not own.meets(family.complete(spec))]
+    for option in (None, *family.recent):
+        smaller = without(spec, option or "")
+        if option and (smaller == spec or not trials.takes(name, smaller)):
             continue
-        if not any(trap.meets(family.complete(smaller)) for trap in spared):
-            spec, outcome = smaller, trials.run(name, smaller)
-            yield spec, outcome
+        if any(trigger.meets(family.complete(smaller)) for trigger in spared):
+            continue
+        spec, met = smaller, _faults_met(trials, name, smaller)
+        if blocking := [fault for fault, comparable in met.items() if not comparable]:
+            reason, signature = f"they meet {blocking[0]}", Signature(cause=_BLOCKED)
+            yield spec, Outcome(verdict=Verdict.UNSUPPORTED, detail=reason, signature=signature)
+            return
+        outcome = trials.run(name, spec)
+        yield spec, replace(outcome, faults=tuple(met))
+        if outcome.verdict.supported:
+            return
 
 
 def check_sweep(build: Build, case: Sweep) -> Outcome:
     failed: dict[str, Outcome] = {}
-    absent, blockers, right, hung = set(), set(), 0, False
-    blocked = [_blocked_by(build, trial) for trial in case.trials]  # before a worker is taken
+    not_checked: Counter[str] = Counter()
+    absent, right = set(), 0
     with Trials(build, case.implementation.kernels) as trials:
-        for number, trial in enumerate(case.trials):
-            if blocked[number]:
-                blockers.update(blocked[number])
-                continue
-            for _, outcome in _attempts(trials, case.family, trial.spec):
-                absent.update([] if outcome.verdict.supported else [outcome.detail])
+        for number, spec in enumerate(case.trials):
+            tried = [outcome for _, outcome in _attempts(trials, case.family, spec)]
+            absent |= {o.detail for o in tried if not (o.verdict.supported or o.signature.cause)}
+            outcome = tried[-1]
             right += outcome.verdict is Verdict.PASS
-            if outcome.verdict.faulty:
+            if not outcome.verdict.supported:
+                not_checked[outcome.detail] += 1
+            elif outcome.verdict.faulty:
                 failed[entry(number)] = outcome
             if outcome.verdict is Verdict.TIMEOUT:
-                # One hang may be on record, so the other trials must still be run.
-                if hung or outcome.signature.cause != HANG:
-                    failed["the rest"] = replace(outcome, signature=Signature(cause="not run"))
-                    break
-                hung = True
-    notes = [f"{right} of {len(case.trials)} models right"]
-    notes += [f"some not run, because of {', '.join(sorted(blockers))}"] if blockers else []
-    if absent and not (right or failed):
-        return Outcome(verdict=Verdict.UNSUPPORTED, detail=min(absent))
-    verdicts = [outcome.verdict for outcome in failed.values()]
+                not_checked["one before them did not end"] += len(case.trials) - number - 1
+                break
+    counted = Outcome(verdict=Verdict.UNSUPPORTED, not_checked=dict(+not_checked))
     if not (right or failed):
-        return Outcome(
-            verdict=Verdict.UNSUPPORTED, detail=notes[-1], signature=Signature(cause="blocked")
-        )
-    return Outcome(
+        cause = "" if set(not_checked) <= absent else _BLOCKED
+        return replace(counted, detail=min(not_checked), signature=Signature(cause=cause))
+    verdicts, named = [o.verdict for o in failed.values()], [o.faults for o in failed.values()]
+    return replace(
+        counted,
         verdict=max(verdicts, key=lambda verdict: verdict.meaning.level, default=Verdict.PASS),
-        detail="; ".join(notes),
+        faults=tuple(sorted({name for own in named for name in own})) if all(named) else (),
+        detail=f"{right} of {len(case.trials)} models right",
         signature=Signature(
             tensors={name: _fingerprint(outcome) for name, outcome in failed.items()},
             absent=tuple(sorted(absent)),
@@ -88,26 +107,30 @@ def check_sweep(build: Build, case: Sweep) -> Outcome:
     )
 
 
-def explain_failure(build: Build, case: Sweep, outcome: Outcome, news: Collection[str]) -> Outcome:
-    """Put the first trial among `news` at the head of the detail, made as small as it can be."""
-    chosen = [trial for number, trial in enumerate(case.trials) if entry(number) in news]
-    if not chosen or outcome.verdict is Verdict.TIMEOUT:
-        specs = "".join(f"with {trial.spec}\n" for trial in chosen[-1:])
-        return replace(outcome, detail=specs + outcome.detail)
-    family, (spec, traps) = FAMILIES[case.family], chosen[0]
-
-    def no_nearer_to_a_trap(name: str, larger: Spec) -> Iterator[Spec]:
-        for smaller in fewer_options(name, larger):
-            if traps or not any(trap.meets(family.complete(smaller)) for trap in family.traps):
-                yield smaller
-
+def smallest_failure(build: Build, case: Sweep, name: str) -> tuple[Spec, Outcome]:
+    """The trial of that name alone, made as small as it can be without meeting another fault."""
+    spec = next(spec for number, spec in enumerate(case.trials) if entry(number) == name)
     with Trials(build, case.implementation.kernels) as trials:
         *_, (spec, alone) = _attempts(trials, case.family, spec)
-        if alone.verdict.faulty and not traps:
+
+        def with_the_same_faults(family: str, larger: Spec) -> Iterator[Spec]:
+            valid = (own for own in plainer_values(family, larger) if trials.takes(family, own))
+            return (own for own in valid if tuple(_faults_met(trials, family, own)) == alone.faults)
+
+        if alone.verdict.faulty and alone.verdict is not Verdict.TIMEOUT:
+            smallest = trials.shrink(case.family, spec, alone.verdict, with_the_same_faults)
             trials.restart()
-            smallest = trials.shrink(case.family, spec, alone.verdict, no_nearer_to_a_trap)
             if (again := trials.run(case.family, smallest)).verdict.faulty:
-                spec, alone = smallest, again
+                return smallest, again
+    return spec, alone
+
+
+def explain_failure(build: Build, case: Sweep, outcome: Outcome, news: Sequence[str]) -> Outcome:
+    """Put the first of the trials `news` at the head of the detail."""
+    if not news:
+        return outcome
+    spec, alone = smallest_failure(build, case, news[0])
     shown = alone.detail if alone.verdict.faulty else "it fails only after the models before it"
-    count = f"{len(chosen)} models fail in a way that is not on record; {outcome.detail}"
-    return replace(outcome, detail=f"with {spec}\n{shown}\n{count}")
+    count = f"{len(news)} models fail in a way that is not on record; {outcome.detail}"
+    script = shlex.join(["rnnbench", "repro", case.id, "--options", json.dumps(spec)])
+    return replace(outcome, detail=f"with {spec}\n{shown}\n{count}\nfor a script: {script}")

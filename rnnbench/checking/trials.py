@@ -12,7 +12,7 @@ from rnnbench.targets.build import Build
 from rnnbench.targets.worker import Failure, Worker
 from rnnbench_workloads.comparator import mismatches
 from rnnbench_workloads.families import FAMILIES
-from rnnbench_workloads.families.family import Spec
+from rnnbench_workloads.models.family import Spec
 
 Moves = Callable[[str, Spec], Iterator[Spec]]
 

@@ -55,7 +55,7 @@ class Bisector:
     ) -> None:
         self.points, self.case, self.settings, self.rule = points, case, settings, rule
         self._journal = journal
-        journal.open(settings, "bisect", [point.identity for point in points], case.id, rule)
+        journal.open(settings, "bisect", [point.key(case, settings) for point in points], rule)
         self._shift = 0.0  # the log of the ends' time ratio; zero when it is a verdict that changed
         self.builds: dict[int, BuildRecord] = {}
 

@@ -1,21 +1,29 @@
-"""The operations that run nothing: `list`, `explain` and `repro`."""
+"""The operations on the catalogue: `list`, `explain` and `repro`."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 
 from rnnbench.catalogue import cases
 from rnnbench.catalogue.sweeps import Sweep
 from rnnbench.checking import record, repro
 from rnnbench.checking.advice import advice, remedy_code
+from rnnbench.checking.check import check
+from rnnbench.checking.known import KnownFaults
+from rnnbench.checking.sweep import smallest_failure
 from rnnbench.records.catalogue import Explanation, Kind, Listed, ReleaseFault, ReleaseFaults
 from rnnbench.records.report import ListReport
 from rnnbench.records.settings import Settings
 from rnnbench.records.verdict import Status, Verdict
 from rnnbench.results.reports import heading
 from rnnbench.support.errors import UsageError
+from rnnbench.support.progress import log
 from rnnbench.targets import releases
+from rnnbench.targets.build import Build
 from rnnbench.targets.resolve import names_release
+from rnnbench.targets.room import require_room
+from rnnbench_workloads.families import FAMILIES
 
 
 def _listed(case: cases.Case, settings: Settings) -> Listed:
@@ -117,14 +125,54 @@ def explain_release(settings: Settings, name: str) -> ReleaseFaults | None:
     )
 
 
-def repro_script(settings: Settings, name: str, remedy: bool = False) -> str:
-    found = _faults_among(_matching(name, settings))
+def _of_sweep(case: Sweep, settings: Settings, target: str | None, options: str | None) -> str:
+    ours, family = case.implementation.kernels, FAMILIES[case.family]
+    if options is not None:
+        try:
+            spec = dict(json.loads(options))
+            valid = all(value in family.options[name] for name, value in spec.items())
+        except (ValueError, TypeError, KeyError):
+            valid = False
+        if not (valid and family.valid(family.complete(spec))):
+            raise UsageError(f"--options {options} is no model of {case.id}: copy it from `check`")
+        return repro.of_spec(case.id, case.family, spec, ours)
+    with Build(target, settings) as build:
+        outcome = check(build, case)
+        news = KnownFaults(build.record, None, lambda _: outcome).news(outcome)
+        if not (failed := [*news, *outcome.signature.tensors]):
+            log.warning(
+                "No model of %s fails on %s, so this is one that passes", case.id, build.name
+            )
+            story, smallest = f"{case.id}\nRight on {build.name}.", min(case.trials, key=len)
+            return repro.of_spec(story, case.family, smallest, ours)
+        spec, alone = smallest_failure(build, case, failed[0])
+    story = f"{case.id}\nOn Paddle {build.record.version}, {alone.verdict}: {alone.detail}"
+    return repro.of_spec(story, case.family, spec, ours, alone.signature.tensors)
+
+
+def repro_script(
+    settings: Settings,
+    name: str,
+    remedy: bool = False,
+    control: bool = False,
+    target: str | None = None,
+    options: str | None = None,
+) -> str:
+    found = _matching(name, settings)
     found = [case for case in found if not case.implementation.kernels] or found
     if len(found) != 1:
-        choices = ", ".join(case.id for case in found[:6]) or "see `rnnbench list cases`"
-        raise UsageError(
-            f"repro needs one fault case, and {name!r} matches {len(found)}: {choices}"
-        )
-    if remedy and found[0].name not in found[0].fault.remedies:
-        raise UsageError(f"{found[0].id} has no remedy as code. {advice(found)}")
-    return (repro.of_remedy if remedy else repro.of_case)(found[0])
+        choices = ", ".join(case.id for case in found[:6])
+        raise UsageError(f"repro needs one case, and {name!r} matches {len(found)}: {choices}")
+    (case,) = found
+    if (remedy or control) and not isinstance(case, cases.FaultCase):
+        raise UsageError(f"only a fault has a remedy and a control, and {case.id} is none")
+    if options is not None and not isinstance(case, Sweep):
+        raise UsageError(f"--options names a model of a sweep, and {case.id} is none")
+    if isinstance(case, Sweep):
+        return _of_sweep(case, settings, target, options)
+    if isinstance(case, cases.Benchmark):
+        require_room([case], settings)
+        return repro.of_benchmark(case, settings)
+    if remedy and case.name not in case.fault.remedies:
+        raise UsageError(f"{case.id} has no remedy as code. {advice([case])}")
+    return repro.of_case(case, control, remedy)

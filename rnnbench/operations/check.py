@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from rnnbench.catalogue import cases
-from rnnbench.operations.baseline import read_baseline
+from rnnbench.checking.known import Baseline
 from rnnbench.operations.lanes import check_all
 from rnnbench.operations.problems import Problems
 from rnnbench.records.outcome import Outcome, status_of
@@ -25,11 +24,10 @@ def check(
     targets: Sequence[str] = (),
     globs: Sequence[str] = (),
     strict: bool = False,
-    baseline: Path | None = None,
+    earlier: Baseline | None = None,
 ) -> CheckReport:
     chosen = cases.about_paddle(settings, globs)
     require_room(chosen, settings)
-    earlier = read_baseline(baseline, settings.device) if baseline else None
     sources: list[str | None] = list(dict.fromkeys(targets)) or [None]
     for source in sources:
         validate(source, settings)

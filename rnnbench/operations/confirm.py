@@ -20,8 +20,9 @@ from rnnbench.records.verdict import Judgement
 from rnnbench.results import archive
 from rnnbench.results.changes import NOTABLE, Change, speed_changes
 from rnnbench.results.columns import Series
-from rnnbench.results.logbook import PairLogbook
+from rnnbench.results.store import Store
 from rnnbench.support.progress import log
+from rnnbench.support.text import digest
 from rnnbench.targets import host
 from rnnbench.targets.build import Build
 from rnnbench.targets.series import Point
@@ -30,18 +31,19 @@ Builds = Callable[[contextlib.ExitStack], Iterator[Build]]  # makes the base's a
 
 
 def settle(
-    change: Change, case: Benchmark, builds: Builds, results: Path, budget: float
+    change: Change, case: Benchmark, builds: Builds, results: Path, budget: float, key: str
 ) -> Confirmation:
-    """The builds are made, and compared, only if no comparison with a verdict is stored."""
+    """The builds are made, and compared, only if no comparison with a verdict is under `key`."""
     base, new, found = change.before.place, change.after.place, change.comparison
-    if not found or found.verdict is Judgement.INCONCLUSIVE:
+    if not found or found.key != key or found.verdict is Judgement.INCONCLUSIVE:
         log.info("Comparing %s with %s on %s", new.label, base.label, case.id)
         with contextlib.ExitStack() as stack:
             first, second = map(stack.enter_context, builds(stack))
             found = compare(first, second, case, Rule(NOTABLE, budget), memory=False)
             if found.verdict is change.direction:
                 found = replace(found, profile=differences.operators(first, second, case))
-            PairLogbook(results, base, new, first.settings).add(found, first.record, second.record)
+            found, records = replace(found, key=key), [first.record, second.record]
+            Store(results, first.settings).add_comparison(base, new, found, records)
     return Confirmation(
         base=base.label, new=new.label, recorded_ratio=change.ratio, comparison=found
     )
@@ -71,5 +73,7 @@ def confirm(
             between = change.before.place.key, change.after.place.key
             if between == (base.place.key, new.place.key) and change.id in chosen:
                 with problems.on_target(new.label):
-                    found = settle(change, chosen[change.id], builds, results, budget)
+                    case = chosen[change.id]
+                    key = digest(base.key(case, settings), new.key(case, settings))
+                    found = settle(change, case, builds, results, budget, key)
                     yield replace(found, base=base.label, new=new.label)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from rnnbench.catalogue.sweeps import Sweep
 from rnnbench.checking.fuzz import Search
 from rnnbench.records.outcome import Outcome
 from rnnbench.records.report import FuzzReport
@@ -36,7 +37,8 @@ def fuzz(
     journal.open(settings, "fuzz", target, implementation, trials)
 
     with Build(target, settings) as build:
-        identity, began = build.identity(), time.monotonic()
+        like = Sweep("layers", implementation, catalogued=False)  # it runs the same code
+        identity, began = build.key(like), time.monotonic()
         # The search is seeded, so given the same outcomes it retraces its steps.
         with Search(
             build,

@@ -54,8 +54,8 @@ class Gate:
         done = min(len(self.results), self._total - 1)
         log.info(Step(f"{name}{left if self._left > 30 else ''}", done, self._total))
 
-    def _key(self, base: Build, new: Build, *parts: object) -> object:
-        return base.identity(), new.identity(), parts
+    def _key(self, base: Build, new: Build, case: cases.Case, *parts: object) -> object:
+        return base.key(case), new.key(case), parts
 
     def _spend(self, seconds: float) -> None:
         with self._lock:
@@ -66,7 +66,7 @@ class Gate:
             found = comparison.pair(base, new, core)
             return (found, None) if isinstance(found, Pair) else (None, found)
 
-        key = self._key(base, new, comparison.case.id, len(comparison.pairs))
+        key = self._key(base, new, comparison.case, len(comparison.pairs))
         pair, failed = self._journal.recall(key, tuple[Pair | None, Comparison | None], measure)
         found = pair or failed
         assert found
@@ -81,7 +81,7 @@ class Gate:
             return result
 
         key = self._key(
-            base, new, comparison.case.id, "result", len(comparison.pairs), comparison.checked
+            base, new, comparison.case, "result", len(comparison.pairs), comparison.checked
         )
         result = self.results[comparison.case.id] = self._journal.recall(key, Comparison, conclude)
         if result.ratio:
@@ -106,8 +106,8 @@ class Gate:
 
     def _start(self, case: cases.Case, base: Build, new: Build, core: int) -> None:
         self._announce(case.id)
-        key = self._key(base, new, case.id)
         with self._problems.on_case(case.id):
+            key = self._key(base, new, case)
             if isinstance(case, cases.Benchmark):
                 comparison = OpenComparison(case, self._rule)
                 check = partial(_timed, partial(comparison.check, base, new))

@@ -20,8 +20,8 @@ from rnnbench.records.report import HistoryReport
 from rnnbench.records.settings import Settings
 from rnnbench.records.verdict import Status
 from rnnbench.results import archive
-from rnnbench.results.logbook import Logbook
 from rnnbench.results.reports import heading
+from rnnbench.results.store import Store
 from rnnbench.support.files import require_writable
 from rnnbench.support.progress import announced, log
 from rnnbench.targets import series
@@ -75,20 +75,19 @@ def history(
         log.warning("There is no build to measure in that range or shard")
 
     outcomes: list[Outcome] = []
-    books: list[HistoryReport] = []
-    labels, problems = {}, Problems()
+    reports: list[HistoryReport] = []
+    labels, problems, store = {}, Problems(), Store(results, settings)
     with Build.yardstick(yardstick, settings) if yardstick else contextlib.nullcontext() as beside:
         plan = Plan(chosen, timed, beside)
         for point in announced(points, lambda point: point.place.label):
-            book = Logbook(results, point.place, settings)
             with problems.on_target(point.label):
-                own = survey(point, book, plan, problems)
+                own = survey(point, store, plan, problems)
                 outcomes += own
                 labels.update({outcome.target: point.place.label for outcome in own})
             with problems.on_target(point.label):
-                books += filter(None, [book.read()])
+                reports += filter(None, [store.report(point.place)])
 
-    if unwritten := project.refresh(results, books):
+    if unwritten := project.refresh(results, reports):
         problems.unavailable["asv"] = "\n".join(unwritten)
     for name in sorted({point.place.history for point in points}):
         log.info("For asv's own commands: --config %s", project.configuration(results, name))
@@ -96,7 +95,7 @@ def history(
     confirmations = tuple(confirm(pairs, plan, settings, results, budget, problems))
     status = problems.status(status_of(outcomes, strict) if outcomes else Status.WELL)
     return HistoryReport(
-        **heading(settings, [book.build for book in books if book.build]),
+        **heading(settings, [own.build for own in reports if own.build]),
         results=tuple(outcomes),
         labels=labels,
         confirmations=confirmations,

@@ -46,9 +46,9 @@ def in_lanes(
             work(on, case)
 
     def help_aside() -> None:
-        with problems.on_target(build.label), Build(build.spec.source, build.settings) as twin:
+        with problems.on_target(build.label), Build(build.spec.source, build.settings) as second:
             for case in _taken(aside.popleft):
-                do(twin, case)
+                do(second, case)
 
     if len(usable_cores()) < 2 or build.settings.device.gpu:
         shared = []
@@ -77,8 +77,7 @@ def check_all(
     found: dict[str, Outcome] = {}
 
     def check_one(on: Build, case: cases.Case) -> None:
-        key = on.identity(case.implementation.framework), case.id
-        found[case.id] = journal.recall(key, Outcome, partial(check, on, case, baseline))
+        found[case.id] = journal.recall(on.key(case), Outcome, partial(check, on, case, baseline))
 
     sweeps: list[cases.Case] = [case for case in chosen if isinstance(case, Sweep)]
     shared = sweeps if len(sweeps) < len(chosen) else []

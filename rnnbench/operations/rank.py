@@ -41,7 +41,7 @@ def _rank_group(
     checked, keys, work = [], [], None
     for case in group:
         with problems.on_case(case.id):
-            key = build.identity(case.implementation.framework), case.id
+            key = build.key(case)
             checked.append((case, journal.recall(key, Outcome, partial(check, build, case))))
             keys.append(key)
     with problems.on_case(f"the throughput of {group[0].id.group}"):

@@ -9,11 +9,10 @@ from pathlib import Path
 
 from rnnbench.asv import project
 from rnnbench.catalogue import cases
+from rnnbench.checking.known import Baseline
 from rnnbench.measuring.measure import with_memory, without_memory
-from rnnbench.operations.baseline import read_baseline
 from rnnbench.operations.lanes import check_all, in_lanes
 from rnnbench.operations.problems import Problems
-from rnnbench.records.base import encode
 from rnnbench.records.measurement import Measurement
 from rnnbench.records.outcome import Outcome, status_of
 from rnnbench.records.report import RunReport
@@ -21,22 +20,11 @@ from rnnbench.records.settings import Settings
 from rnnbench.results.journal import Journal
 from rnnbench.results.places import place_of_build
 from rnnbench.results.reports import heading
-from rnnbench.support.files import require_writable, write_json
+from rnnbench.results.store import Store
+from rnnbench.support.files import require_writable
 from rnnbench.support.progress import announced, log
-from rnnbench.support.text import file_name
 from rnnbench.targets.build import Build
 from rnnbench.targets.room import fit_side_by_side, require_room
-
-
-def _store(report: RunReport, results: Path, token: str) -> None:
-    folder = results / "runs" / file_name(report.machine.machine)
-    version = file_name((report.build and report.build.version) or "peers")
-    new = folder / f"{report.date[:19].replace(':', '')}-{version}-{token}.json"
-    path = next(folder.glob(f"*-{token}.json"), new)  # a resumed run may have got this far before
-    write_json(path, encode(report), indent=None)
-    log.info("Results: %s", path)
-    for problem in project.refresh(results, [report]):
-        log.warning("Not all asv results were written, as %s", problem)
 
 
 def run(
@@ -48,12 +36,11 @@ def run(
     quick: bool = False,
     reference: str | None = None,
     strict: bool = False,
-    baseline: Path | None = None,
+    earlier: Baseline | None = None,
 ) -> RunReport:
     offered = cases.benchmarks(settings) if quick and not globs else cases.everything(settings)
     chosen = cases.select(offered, globs) if globs else cases.usual(offered)
     require_room(chosen, settings, workers=2 if reference else 1)
-    earlier = read_baseline(baseline, settings.device) if baseline else None
     require_writable(results, "--results")
     journal.open(settings, "run", target, globs, quick, reference, earlier)
 
@@ -61,12 +48,12 @@ def run(
     measured: dict[str, Measurement] = {}
 
     def time_one(case: cases.Benchmark) -> None:
-        key = build.identity(case.implementation.framework), case.id
+        key = build.key(case), yardstick and yardstick.identity()
         timing = partial(without_memory, build, case, seconds, yardstick, earlier)
         measured[case.id] = journal.recall(key, Measurement, timing)
 
     def weigh_one(on: Build, case: cases.Benchmark) -> None:
-        key = on.identity(case.implementation.framework), case.id, "memory"
+        key = on.key(case), yardstick and yardstick.identity(), "memory"
         weighing = partial(with_memory, measured[case.id], on, case, seconds, earlier)
         measured[case.id] = journal.recall(key, Measurement, weighing)
 
@@ -101,5 +88,7 @@ def run(
         unchecked=problems.unchecked,
     )
     if outcomes:
-        _store(report, results, journal.token)
+        log.info("Results: %s", Store(results, settings).add_run(report, journal.token))
+        for problem in project.refresh(results, [report]):
+            log.warning("Not all asv results were written, as %s", problem)
     return report

@@ -122,7 +122,10 @@ def of_outcome(o: Outcome, strict: bool) -> Row:
         _measured(o) if isinstance(o, Measurement) else _ranked(o) if isinstance(o, Ranking) else {}
     )
     verdict = f"{o.verdict} (known)" if o.known else str(o.verdict)
-    return Row(o.build_name, o.id, verdict, standing, figures, o.detail, o.rerun)
+    named = [f"known as: {', '.join(o.faults)}"] if o.faults and not o.id.is_fault else []
+    left = (f"not checked: {count} models, as {why}" for why, count in o.not_checked.items())
+    detail = "\n".join([o.detail, *named, *left]).strip()
+    return Row(o.build_name, o.id, verdict, standing, figures, detail, o.rerun)
 
 
 def _pair(report: CompareReport) -> str:

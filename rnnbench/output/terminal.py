@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.text import Text
 
+from rnnbench.checking.known import INHERITED
 from rnnbench.output import audit
 from rnnbench.output import rows as as_rows
 from rnnbench.output.console import say, say_error, table
@@ -84,19 +85,41 @@ def _counts(outcomes: Iterable[Outcome]) -> Counter[Standing]:
     return Counter(as_rows.of_outcome(outcome, strict=False).standing for outcome in outcomes)
 
 
+def _inherited(outcomes: Iterable[Outcome]) -> Iterator[tuple[str, str]]:
+    for outcome in outcomes:
+        if (note := outcome.detail.rpartition("\n")[2]).startswith(INHERITED):
+            yield outcome.build_name, note
+
+
+def _say_not_checked(outcomes: Iterable[Outcome]) -> str:
+    """Return the words for the summary."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for outcome in outcomes:
+        counts.update({(outcome.build_name, why): n for why, n in outcome.not_checked.items()})
+    for (build, why), count in counts.most_common():
+        say(f"Not checked on {build}: {count} of the sweep's models, as {why}", "dim")
+    return f"; {counts.total()} of the sweep's models not checked" if counts else ""
+
+
 def _say_findings(outcomes: Sequence[Outcome], strict: bool, brief: bool = True) -> None:
     """New faults come last, nearest the prompt. If `brief`, known ones get no details."""
-    _say_not_run((o.id, f"{o.build_name}: {o.detail}") for o in outcomes if not o.verdict.supported)
+    _say_not_run(
+        (o.id, f"{o.build_name}: {o.detail}")
+        for o in outcomes
+        if not (o.verdict.supported or o.not_checked)
+    )
     for outcome in sorted(outcomes, key=lambda outcome: outcome.fails(strict=False)):
         row = as_rows.of_outcome(outcome, strict)
         if outcome.fails(strict or not brief):
             _say_details(f"{row.id} on {row.build}: {row.verdict}", row)
         elif outcome.newly_fixed:
             say(f"{row.id} on {row.build}: newly fixed", "bold green")
-    counts = _counts(outcomes)
+    for (build, note), count in Counter(_inherited(outcomes)).items():
+        say(f"{build}: {count} known faults: {note}", "yellow")
+    counts, models = _counts(outcomes), _say_not_checked(outcomes)
     say(
         f"{counts[Standing.GOOD]} pass, {counts[Standing.FAILED]} new faults, "
-        f"{counts[Standing.EXCUSED]} known faults, {counts[Standing.NOT_RUN]} unsupported",
+        f"{counts[Standing.EXCUSED]} known faults, {counts[Standing.NOT_RUN]} unsupported{models}",
         "bold",
     )
 
@@ -153,6 +176,7 @@ def _history(report: HistoryReport) -> None:
         ["build", "pass>", "new faults>", "known faults>", "timed>"],
         ([label, *map(str, figures(list(own)))] for label, own in builds),
     )
+    _say_not_checked(report.results)
     table(
         ["benchmark", "from", "to", "recorded>", "compared>", "verdict"],
         (
@@ -198,6 +222,7 @@ def _compare(report: CompareReport) -> None:
             say(
                 f"{fault.id} {fault.change}", "green" if fault.verdict is Verdict.PASS else "yellow"
             )
+    _say_not_checked([*report.fault_cases, *(result.new for result in report.results)])
     if alike := sum(fault.verdict.supported and not fault.change for fault in report.fault_cases):
         say(f"{alike} fault cases behave alike on both builds")
     for result, row in zip(report.results, rows, strict=True):
@@ -283,7 +308,7 @@ def show_explanation(explanation: Explanation) -> None:
     for heading, fact in explanation.facts.items():
         say(f"{heading}: {fact}")
     for served, code in explanation.remedies.items():
-        say(f"\nThe way round, for {served}:", "bold")
+        say(f"\nThe way around, for {served}:", "bold")
         for line in code.splitlines():
             say(f"    {line}".rstrip())
     say()

@@ -63,7 +63,8 @@ class Comparison(Record, frozen=True, kw_only=True):
     profile: Profile | None = None
     version: str = ""
     kernels: str | None = None
-    date: Date | None = None  # set in a history
+    key: str = ""  # these two are set in a history
+    date: Date | None = None
 
     def fails(self, strict: bool) -> bool:
         return self.verdict.status is Status.FOUND or (strict and self.new.verdict.faulty)

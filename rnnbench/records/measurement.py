@@ -55,7 +55,7 @@ class Measurement(Outcome, frozen=True, kw_only=True):
     reference_ratio: Positive | None = None
     reference_interval: Bounds | None = None  # 95%
     reference_method: Method | None = None
-    reference_quartiles: Bounds | None = None  # of the ratios of the pairs of processes
+    reference_pair_ratios: tuple[Positive, ...] = ()
     reference_step_seconds: tuple[Figure, ...] = ()
     reference_note: str = ""  # why there is no ratio
     memory: Memory = Memory()

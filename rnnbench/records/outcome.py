@@ -32,11 +32,15 @@ class Outcome(Record, frozen=True, kw_only=True, tag_field="record", tag=str.low
     id: CaseId = CaseId()
     verdict: Verdict
     known: bool = False
+    faults: tuple[str, ...] = ()  # the names of those that a known failure is put down to
+    known_from: str = ""  # the release whose record has it, or `baseline`
+    not_checked: Mapping[str, Count] = {}  # how many of a sweep's models were not run, by reason
     detail: str = ""
     newly_fixed: bool = False
     path: str | None = None
     rerun: str | None = None
     signature: Signature = Signature()
+    key: str = ""  # of what made it
     date: Date | None = None  # these two are set in a history
     timeout: Positive | None = None
     later_timeout: Date | None = None  # when another attempt timed out, which did not replace this

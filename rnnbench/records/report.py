@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from rnnbench.records.audit import Audited, Move
 from rnnbench.records.base import SCHEMA, Count, Date, Positive, Record
 from rnnbench.records.build import BuildRecord, Machine
+from rnnbench.records.case_id import CaseId
 from rnnbench.records.catalogue import Listed
 from rnnbench.records.comparison import ComparedFault, Comparison
 from rnnbench.records.measurement import Measurement, Ranking
@@ -34,7 +35,9 @@ class Heading(Record, frozen=True, kw_only=True, tag_field="command"):
 
 class Verdicts(Heading, frozen=True, kw_only=True):
     results: tuple[Outcome | Measurement, ...]
-    # In a report that overwrote its own baseline: the cases of that which it did not answer.
+    # With a baseline: its new faults, which it does not excuse in turn, and what the baseline had
+    # for those and for the cases that got no verdict.
+    unaccepted: tuple[CaseId, ...] = ()
     earlier_results: tuple[Outcome | Measurement | Ranking, ...] = ()
 
 

@@ -1,22 +1,22 @@
 """Keeps each result of a command on disk as it is made, so that `--resume` can go on from there.
 
-A journal is a file in the cache, with one line of JSON for each result.
+A journal is a file in the cache, with one line of JSON for each result, under the result's key.
 """
 
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import json
 import os
 import threading
 import uuid
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
+
+from filelock import FileLock, Timeout
 
 from rnnbench import __version__
-from rnnbench.catalogue import plugins
 from rnnbench.records.base import SCHEMA, decode, encode
 from rnnbench.records.settings import Settings
 from rnnbench.support.progress import log
@@ -27,15 +27,14 @@ from rnnbench.targets.environment import flags_of
 _Result = TypeVar("_Result")
 
 
-def _locked(path: Path) -> IO[str] | None:
+def _lock(path: Path) -> FileLock | None:
     """None if a command that is still running has it."""
-    file = path.open("a+", encoding="utf-8", errors="replace")
+    lock = FileLock(cache.root() / "locks" / path.stem, blocking=False, thread_local=False)
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        file.close()
+        lock.acquire()
+    except Timeout:
         return None
-    return file
+    return lock
 
 
 class Journal:
@@ -46,7 +45,7 @@ class Journal:
         self.token = uuid.uuid4().hex[:8]  # stays the same when the command is resumed
         self.kept = 0  # results that are on disk
         self._entries: dict[str, Any] = {}
-        self._file: IO[str] | None = None
+        self._held: FileLock | None = None
         self._command = ""
         self._writing = threading.Lock()
 
@@ -57,20 +56,17 @@ class Journal:
 
     def open(self, settings: Settings, *arguments: object) -> None:
         """`arguments` are all else that tells this command from another."""
-        sources = [plugins.source_digest(file) for _, file in plugins.locate(settings.plugins)]
-        identity = (__version__, os.getcwd(), settings, flags_of(settings), sources, arguments)
-        self._command = digest(*identity)
+        self._command = digest(__version__, os.getcwd(), settings, flags_of(settings), arguments)
         with contextlib.suppress(OSError):
             for path in self._attempts() if self.resume else ():
-                if file := _locked(path):
-                    self.token, self._file = path.stem.rpartition("-")[2], file
-                    self._read(file)
+                if lock := _lock(path):
+                    self.token, self._held = path.stem.rpartition("-")[2], lock
+                    self._read(path)
                     log.warning("Resuming, with %d results from before", self.kept)
                     break
 
-    def _read(self, file: IO[str]) -> None:
-        file.seek(0)
-        for line in file:
+    def _read(self, path: Path) -> None:
+        for line in path.read_bytes().splitlines():
             with contextlib.suppress(ValueError, LookupError, TypeError):  # cut short by a kill
                 entry = json.loads(line)
                 if entry["schema"] == SCHEMA:
@@ -78,15 +74,14 @@ class Journal:
         self.kept = len(self._entries)
 
     def _append(self, key: str, result: object) -> None:
-        if self._file is None:
-            path = cache.root() / "journals" / f"{self._command}-{self.token}.jsonl"
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = _locked(path)
-        assert self._file
-        # The line break comes first, to close a line that was cut short.
-        self._file.write("\n" + json.dumps({"schema": SCHEMA, "key": key, "result": result}))
-        self._file.flush()
-        os.fsync(self._file.fileno())
+        path = cache.root() / "journals" / f"{self._command}-{self.token}.jsonl"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._held = self._held or _lock(path)
+        with path.open("a") as file:
+            # The line break comes first, to close a line that was cut short.
+            file.write("\n" + json.dumps({"schema": SCHEMA, "key": key, "result": result}))
+            file.flush()
+            os.fsync(file.fileno())
         self.kept += 1
 
     def recall(self, key: object, kind: type[_Result], measure: Callable[[], _Result]) -> _Result:
@@ -106,8 +101,8 @@ class Journal:
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
-            if self._file:
-                self._file.close()
+            if self._held:
+                self._held.release()
 
     def discard(self) -> None:
         """Once the results have been delivered. Abandoned attempts at the same command go too."""
@@ -115,6 +110,7 @@ class Journal:
         self.kept = 0
         with contextlib.suppress(OSError):
             for path in self._attempts() if self._command else ():
-                if file := _locked(path):
-                    with file:
-                        path.unlink()
+                if lock := _lock(path):
+                    path.unlink()
+                    lock.release()
+                    Path(lock.lock_file).unlink(missing_ok=True)

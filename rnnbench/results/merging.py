@@ -33,7 +33,7 @@ def _keeping_ratio(earlier: Measurement, later: _Result) -> _Result:
 def _standing(earlier: _Result, later: _Result) -> _Result:
     if earlier.verdict.supported and not later.verdict.supported:
         return earlier
-    if earlier.verdict.ran and later.verdict is Verdict.TIMEOUT:
+    if earlier.verdict.ran and later.verdict is Verdict.TIMEOUT and earlier.key == later.key:
         return replace(earlier, later_timeout=later.date)  # perhaps the machine's doing
     if earlier.verdict is not later.verdict or not isinstance(earlier, Measurement):
         return later
@@ -57,5 +57,6 @@ def standing_comparisons(results: Iterable[Comparison]) -> dict[CaseId, Comparis
     for later in sorted(results, key=lambda result: result.date or ""):
         earlier = found.get(later.id, later)
         undecided = later.verdict is Judgement.INCONCLUSIVE and earlier.verdict is not later.verdict
-        found[later.id] = earlier if undecided and earlier.definition == later.definition else later
+        same_work = (earlier.definition, earlier.key) == (later.definition, later.key)
+        found[later.id] = earlier if undecided and same_work else later
     return dict(sorted(found.items()))

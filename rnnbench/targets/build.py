@@ -12,12 +12,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rnnbench.catalogue import cases, plugins
+from rnnbench.catalogue.keys import key_of
 from rnnbench.records.base import decode
 from rnnbench.records.build import BuildRecord, TargetSpec, with_flags
 from rnnbench.records.settings import Settings
 from rnnbench.records.verdict import Verdict
 from rnnbench.support.errors import CannotRun, UsageError
 from rnnbench.support.progress import log
+from rnnbench.support.stamps import stamp
 from rnnbench.support.text import printable, without_password
 from rnnbench.targets import loader
 from rnnbench.targets.environment import environment, flags_of, inherited_flags, script_environment
@@ -73,6 +75,8 @@ class Build(contextlib.AbstractContextManager["Build"]):
         self._with_numba: Worker | None = None
         self._absent: dict[str, Failure] = {}
         self._described: dict[str, BuildRecord] = {}
+        self._files: dict[str, list[str]] = {}
+        self._stamps: dict[str, str] = {}
         self._stock: Build | None = None
         self._imports: dict[str, ImportPool] = defaultdict(ImportPool)
 
@@ -123,12 +127,20 @@ class Build(contextlib.AbstractContextManager["Build"]):
         return self._described[framework]
 
     def identity(self, framework: str = "paddle") -> object:
-        """Changes if the build behind the name is replaced, or our kernels are edited."""
+        """Changes if any file of the build does."""
         try:
             described = self.describe(framework)
         except Failure:
-            described = None
-        return self.spec, described, plugins.source_digest(self.packages["rnnbench_kernels"])
+            return self.spec
+        if framework not in self._stamps:
+            self._stamps[framework] = stamp(
+                [self._targets[framework].python, *self._files[framework]]
+            )
+        return self.spec, described, self._stamps[framework]
+
+    def key(self, case: cases.Case) -> str:
+        identity = self.identity(case.implementation.framework)
+        return key_of(identity, case, self.settings, self.spec.kernels)
 
     def prepare(self, chosen: Sequence[cases.Case]) -> None:
         """Fail now, and not case by case, if these need a Paddle that cannot be had."""
@@ -172,6 +184,7 @@ class Build(contextlib.AbstractContextManager["Build"]):
     def _interview(self, parent: Worker, framework: str) -> BuildRecord:
         try:
             described = decode(parent.ask("describe"), BuildRecord)
+            self._files[framework] = parent.ask("files")
             if framework == "paddle":
                 self._check_flags(parent)
         except Failure as failure:

@@ -15,11 +15,14 @@ from filelock import FileLock
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
+from rnnbench.catalogue.cases import Case
+from rnnbench.catalogue.keys import key_of
 from rnnbench.records.place import History, Place
 from rnnbench.records.settings import Settings
 from rnnbench.support import tools
 from rnnbench.support.errors import CannotRun, UsageError
 from rnnbench.support.progress import log
+from rnnbench.support.stamps import command_digest
 from rnnbench.support.text import digest
 from rnnbench.targets import cache, releases
 from rnnbench.targets.resolve import names_release
@@ -31,6 +34,10 @@ class Point:
     identity: str  # changes whenever the build would
     target: Callable[[ExitStack], str]  # makes the build if need be; may raise `CannotRun`
     place: Place
+
+    def key(self, case: Case, settings: Settings) -> str:
+        """Had without making the build, so that one that is done need not be made."""
+        return key_of((self.identity, settings.index_url), case, settings)
 
 
 @dataclass(frozen=True)
@@ -141,8 +148,8 @@ def _build_wheel(repo: Path, commit: str, command: str, out: Path) -> None:
         raise CannotRun("the build must leave one wheel, in the checkout or in $RNNBENCH_WHEEL_DIR")
 
 
-def _wheel_of(repo: Path, commit: str, command: str, leases: ExitStack) -> str:
-    name = f"wheel-{commit[:12]}-{digest(command)}"
+def _wheel_of(repo: Path, commit: str, command: str, recipe: str, leases: ExitStack) -> str:
+    name = f"wheel-{commit[:12]}-{recipe}"
     return str(
         next(cache.obtain(name, partial(_build_wheel, repo, commit, command), leases).glob("*.whl"))
     )
@@ -158,6 +165,7 @@ def of_commits(good: str, bad: str, repo: Path, command: str) -> list[Point]:
             raise UsageError(f"cannot read {good}..{bad} in {repo}: {error}") from None
 
     top = Path(git("rev-parse", "--path-format=absolute", "--git-common-dir")[0])
+    recipe = command_digest(command)
     ends = [
         git("rev-parse", "--verify", "--end-of-options", f"{end}^{{commit}}")[0]
         for end in (good, bad)
@@ -170,13 +178,13 @@ def of_commits(good: str, bad: str, repo: Path, command: str) -> list[Point]:
             points = [
                 Point(
                     commit,
-                    f"{commit} {command}",
-                    partial(_wheel_of, top, commit, command),
+                    f"{commit} {recipe}",
+                    partial(_wheel_of, top, commit, command, recipe),
                     Place(
                         history=History.BUILDS,
                         label=commit[:12],
                         position=position,
-                        source=digest(command),
+                        source=recipe,
                     ),
                 )
                 for position, commit in enumerate(commits, depth)

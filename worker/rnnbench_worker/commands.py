@@ -7,6 +7,8 @@ import ctypes
 import gc
 import importlib
 import random
+import re
+import sys
 import time
 from typing import Any, Mapping
 
@@ -16,6 +18,7 @@ from rnnbench_worker.clock import heap_in_use, make_headroom, own_seconds, stead
 from rnnbench_worker.frameworks import FRAMEWORKS
 from rnnbench_workloads import paddle_api
 from rnnbench_workloads.declare import Arrays, Dims, Misdeclared, Model, implementations_of
+from rnnbench_workloads.families import FAMILIES
 from rnnbench_workloads.registry import Registry
 from rnnbench_workloads.runners.graph import Graph
 
@@ -43,6 +46,15 @@ class Commands:
 
     def describe(self) -> dict[str, Any]:
         return self.framework.describe()
+
+    def files(self) -> list[str]:
+        """The framework's folder, and whatever else has been imported, such as a patch of it."""
+        loaded = (
+            getattr(own, "__dict__", {}).get("__file__") for own in list(sys.modules.values())
+        )
+        ours = re.compile(r"/rnnbench_(worker|workloads|kernels)/")
+        others = sorted(file for file in loaded if isinstance(file, str) and not ours.search(file))
+        return [*getattr(self.framework.module, "__path__", ()), *others]
 
     def gpu_problem(self) -> str:
         self._seed(0)
@@ -139,10 +151,8 @@ class Commands:
         return operator_seconds(self.step, steps)
 
     def trial(self, family: str, spec: dict[str, Any], ours: bool) -> Arrays:
-        from rnnbench_workloads.families import FAMILIES
-
         self._seed(0)
-        return FAMILIES[family].run(FAMILIES[family].complete(spec), ours)
+        return FAMILIES[family].program(FAMILIES[family].complete(spec), ours)()
 
     def release_free_memory(self) -> None:
         """What the C library merely keeps for later would otherwise look like a leak."""

@@ -14,9 +14,8 @@ from typing import Any
 from rnnbench_worker import cuda, proof
 from rnnbench_workloads import paddle_api
 
-_FLAG = re.compile(
-    r"FLAGS_.*|.*_NUM_THREADS|NVIDIA_TF32_OVERRIDE|OPENBLAS_CORETYPE|MKL_.*|RNNBENCH_KERNELS"
-)
+RESULT_VARIABLES = re.compile(r"FLAGS_.*|OPENBLAS_CORETYPE|MKL_(?!NUM_THREADS).*|RNNBENCH_KERNELS")
+_FLAG = re.compile(RESULT_VARIABLES.pattern + r"|.*_NUM_THREADS|NVIDIA_TF32_OVERRIDE")
 
 
 def installed_packages() -> dict[str, str]:

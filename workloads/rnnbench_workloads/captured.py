@@ -15,19 +15,35 @@ import numpy as np
 
 from rnnbench_workloads import paddle_api
 from rnnbench_workloads.declare import Arrays, Dims, Expect, Implementation, Model, Workload
+from rnnbench_workloads.models import layer, table
+from rnnbench_workloads.models.family import Options, completed
+from rnnbench_workloads.modes import program
+from rnnbench_workloads.modes.helpers import load_weights
+from rnnbench_workloads.modes.program import Code, Program, block
 from rnnbench_workloads.reference import optimisers, recurrent
 from rnnbench_workloads.reference.arrays import normal, widen
-from rnnbench_workloads.runners.eager import Eager, load_parameters
+from rnnbench_workloads.runners.eager import Eager
 
 FORMAT = 1
 
 Call = Mapping[str, Any]
-_LAYERS = {"lstm": "LSTM", "gru": "GRU", "tanh": "SimpleRNN", "relu": "SimpleRNN"}
-_CLIPS = {
-    "ClipGradByValue": lambda gradients, limit: optimisers.clip_by_value(gradients, -limit, limit),
-    "ClipGradByNorm": optimisers.clip_by_norm,
-    "ClipGradByGlobalNorm": optimisers.clip_by_global_norm,
-}
+
+
+def _made(text: str, *lines: str) -> Any:
+    return Program(text + "\n" + block("def run():", *lines), {})()
+
+
+def layer_options(call: Call) -> Options:
+    same = {name: call[name] for name in ("form", "cell", "width", "hidden", "layers", "dtype")}
+    spec = {
+        "time_major": call["time_major"],
+        "bidirectional": len(call["directions"]) == 2,
+        "reverse": call["directions"] == ["_reverse"],
+        "proj_size": call["emitted"] * (call["emitted"] != call["hidden"]),
+        "lengths": call["lengths"] and "ragged",
+        "initial_states": True,
+    }
+    return completed(layer.OPTIONS, {**same, **spec, **call.get("options", {})})
 
 
 def _state_widths(call: Call) -> dict[str, int]:
@@ -36,7 +52,7 @@ def _state_widths(call: Call) -> dict[str, int]:
 
 def _layer_inputs(call: Call, data: str, dims: Dims, variant: str, rng: Any) -> Arrays:
     steps, batch, directions = dims["steps"], dims["batch"], len(call["directions"])
-    projection = call["emitted"] * (call["emitted"] != call["hidden"])
+    projection = layer_options(call)["proj_size"]
     made = recurrent.random_weights(
         rng, call["cell"], call["width"], call["hidden"], call["layers"], directions, projection
     )
@@ -57,65 +73,41 @@ def _layer_inputs(call: Call, data: str, dims: Dims, variant: str, rng: Any) -> 
 
 
 def _layer_reference(call: Call, inputs: Arrays, train: bool) -> Arrays:
-    values = widen(inputs)
-    if call["form"] == "wrapper" and "lengths" in values:
-        values["d_out"] = values["d_out"] * _live(values)
-    return (recurrent.forward_and_backward if train else recurrent.forward)(call["cell"], values)
-
-
-def _live(inputs: Arrays) -> Any:
-    return (np.arange(len(inputs["x"]))[:, None] < inputs["lengths"])[..., None]
+    return layer.answer(layer_options(call), inputs, train)
 
 
 def _layer_model(call: Call, inputs: Arrays, train: bool) -> Model:
-    paddle, form, time_major = paddle_api.modern(), call["form"], call["time_major"]
-    paddle.set_default_dtype(call["dtype"])
-    nn, kind, names = paddle.nn, _LAYERS[call["cell"]], list(_state_widths(call))
-    options = {"activation": call["cell"]} if kind == "SimpleRNN" else {}
-    options.update({"proj_size": call["emitted"]} if call["emitted"] != call["hidden"] else {})
-    sizes, both = (call["width"], call["hidden"]), len(call["directions"]) == 2
-    if form == "layer":
-        direction = "bidirectional" if both else "forward"
-        layer = getattr(nn, kind)(*sizes, call["layers"], direction, time_major, **options)
-        parameters = load_parameters(layer, inputs, recurrent.weight_names(inputs))
-    else:
-        cells = {own: getattr(nn, kind + "Cell")(*sizes, **options) for own in call["directions"]}
-        parameters = {}
-        for name in recurrent.weight_names(inputs):
-            role, _, own = name.partition("_l0")
-            parameters[name] = getattr(cells[own], role)
-            parameters[name].set_value(inputs[name])
-        layer, *others = cells.values()
-        if form == "wrapper":
-            second = others[0] if both else "" not in cells
-            layer = (nn.BiRNN if both else nn.RNN)(layer, second, time_major)
+    o, paddle = layer_options(call), paddle_api.modern()
+    model = _made(layer.model_class(o), *program.settings(o), "return Model()")
+    weights = load_weights(
+        model.rnn, {name: inputs[name] for name in recurrent.weight_names(inputs)}
+    )
+    given, names = layer.as_given({**o, "time_major": True}, inputs), layer.state_names(o)
+    live = paddle.to_tensor(given["live"].astype(o["dtype"])) if "live" in given else None
     if not train:
-        layer.eval()
-
-    def packed(states: list[Any]) -> Any:
-        return tuple(states) if len(states) > 1 else states[0]
+        model.eval()
 
     def swapped(sequences: Any) -> Any:
-        return sequences if time_major else sequences.transpose([1, 0, 2])
+        return sequences if o["time_major"] else sequences.transpose([1, 0, 2])
 
-    def forward(given: Arrays) -> Arrays:
-        first = [given[name + "0"] for name in names]
-        each = [packed([state[at] for state in first]) for at in range(1 + both)]
-        states = packed(first if form == "layer" else each)
-        if form == "cell":
-            out, last = layer(given["x"][0], states)
-            out = out.unsqueeze(0)
-        else:
-            out, last = layer(swapped(given["x"]), states, given.get("lengths"))
-            out = swapped(out)
-        if form == "wrapper" and "lengths" in inputs:  # it promises nothing of padded steps
-            out = out * paddle.to_tensor(_live(inputs).astype(call["dtype"]))
-        last = paddle.utils.flatten(last)
-        if form != "layer":
-            last = [paddle.stack(last[at :: len(names)]) for at in range(len(names))]
-        return {"out": out, **dict(zip(names, last))}
+    def forward(v: Arrays) -> Arrays:
+        out, *last = model(swapped(v["x"]), *(v[name] for name in layer.arguments(o)[1:]))
+        return {
+            "out": swapped(out) if live is None else swapped(out) * live,
+            **dict(zip(names, last)),
+        }
 
-    return Eager(forward, parameters, inputs, train, ["x", *(n + "0" for n in names)], ["lengths"])
+    return Eager(forward, weights, given, train, ["x", *(n + "0" for n in names)], ["lengths"])
+
+
+def _table_options(call: Call, inputs: Arrays) -> Options:
+    same = {name: call[name] for name in ("width", "padding", "sparse")}
+    return completed(table.OPTIONS, {**same, "rows": len(inputs["table"])})
+
+
+def _clip(call: Call) -> tuple[str, Arrays]:
+    name, limit = call["clip"]
+    return name, {"max" if name == "ClipGradByValue" else "clip_norm": limit}
 
 
 def _table_inputs(call: Call, dims: Dims, variant: str, rng: Any) -> Arrays:
@@ -128,18 +120,16 @@ def _table_inputs(call: Call, dims: Dims, variant: str, rng: Any) -> Arrays:
 
 
 def _table_reference(call: Call, inputs: Arrays, train: bool) -> Arrays:
-    values, (l1, coefficient) = widen(inputs), call["regularizer"]
-    table, gradient = values["table"], np.zeros(inputs["table"].shape)
-    np.add.at(gradient, values["ids"], values["d_out"])
-    if call["padding"] is not None:
-        gradient[call["padding"]] = 0
-    if call["clip"]:
-        gradient = _CLIPS[call["clip"][0]]({"table": gradient}, call["clip"][1])["table"]
-    gradient += coefficient * (np.sign(table) if l1 else table)
+    v = widen(inputs)
+    gradients = {"table": np.zeros(v["table"].shape), "bias": np.zeros(call["width"])}
+    table.look_up(_table_options(call, inputs), {**v, "bias": 0}, gradients, v["ids"], v["d_out"])
+    own = {"table": gradients["table"]}
+    gradient = (optimisers.clipped(own, *_clip(call)) if call["clip"] else own)["table"]
+    gradient += optimisers.penalty(v["table"], *call["regularizer"])
     lazy = call["settings"].get("lazy_mode") and call["sparse"]
-    rows = np.isin(np.arange(len(table)), values["ids"])[:, None] if lazy else True
+    moving = np.isin(np.arange(len(gradient)), v["ids"])[:, None] if lazy else True
     rule = optimisers.Rule(call["optimizer"], call["settings"], call["own_decay"])
-    update = rule.update(table, gradient, call["rate"], rows)
+    update = rule.update(v["table"], gradient, call["rate"], moving)
     # Where a sum cancels, rounding decides the sign, and an adaptive step is all sign.
     slack = np.where((gradient != 0) & (abs(gradient) < 1e-4), 2 * call["rate"], 0)
     return {"update": Expect(update, slack + 2 * np.spacing(abs(inputs["table"])))}
@@ -152,26 +142,23 @@ class _Table(Model):
         self.rewind()
 
     def rewind(self) -> None:
-        paddle, call, (l1, coefficient) = self.paddle, self.call, self.call["regularizer"]
-        self.table = paddle.nn.Embedding(
-            *self.inputs["table"].shape, call["padding"], call["sparse"]
-        )
-        self.table.weight.set_value(self.inputs["table"])
-        if coefficient:
-            decay = paddle.regularizer.L1Decay if l1 else paddle.regularizer.L2Decay
-            self.table.weight.regularizer = decay(coefficient)
+        call, (l1, coefficient) = self.call, self.call["regularizer"]
         usual = optimisers.DEFAULT_SETTINGS[call["optimizer"]]
         # An older build may lack a setting that was left as it is.
-        settings = {k: v for k, v in call["settings"].items() if v != usual.get(k, False)}
+        given = {k: v for k, v in call["settings"].items() if v != usual.get(k, False)}
+        given.update(learning_rate=call["rate"], parameters=[Code("table.weight")])
         if call["optimizer"] in optimisers.OWN_DECAY:
-            settings[optimisers.OWN_DECAY[call["optimizer"]]] = call["own_decay"]
-        self.optimizer = paddle_api.call(
-            "optimizer." + call["optimizer"],
-            learning_rate=call["rate"],
-            parameters=[self.table.weight],
-            grad_clip=call["clip"] and getattr(paddle.nn, call["clip"][0])(call["clip"][1]),
-            **settings,
+            given[optimisers.OWN_DECAY[call["optimizer"]]] = call["own_decay"]
+        if call["clip"]:
+            given["grad_clip"] = program.call("paddle.nn." + _clip(call)[0], **_clip(call)[1])
+        decay = f"paddle.regularizer.L{1 if l1 else 2}Decay({coefficient})"
+        self.table, self.optimizer = _made(
+            "",
+            f"table = {table.constructor(_table_options(call, self.inputs))}",
+            f"table.weight.regularizer = {decay}" * bool(coefficient),
+            f"return table, {program.call('paddle.optimizer.' + call['optimizer'], **given)}",
         )
+        self.table.weight.set_value(self.inputs["table"])
 
     def step(self) -> None:
         paddle_api.backward([self.table(self.ids)], [self.above])

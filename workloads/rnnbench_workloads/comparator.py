@@ -1,4 +1,4 @@
-"""Compares a build's tensors with the reference's. Repro scripts carry a copy of this code."""
+"""Compares a build's tensors with the reference's."""
 
 from __future__ import annotations
 
@@ -37,10 +37,20 @@ def same_fingerprint(a: Fingerprint, b: Fingerprint) -> bool:
     return all(abs(x - y) <= _SAME_NORM * (a[0] or a[1]) for x, y in zip(a, b))
 
 
+def _rounding_step(dtype: Any) -> float:
+    return max(float(np.finfo(dtype).eps), _REFERENCE_STEP) if np.dtype(dtype).kind == "f" else 0.0
+
+
+def tolerance(expected: Expect, dtype: Any) -> tuple[float, float]:
+    """The bound on the norm of the error, as `rtol` and `atol` for each element."""
+    share, size = NORM_STEPS * _rounding_step(dtype), np.abs(np.nan_to_num(expected.value))
+    typical = np.linalg.norm(size) / np.sqrt(np.count_nonzero(size) or 1)
+    return share, float(share * typical + np.max(expected.slack))
+
+
 def _compare_values(name: str, got: Any, expected: Expect) -> Mismatch | None:
     want = np.asarray(expected.value, np.float64)
-    exact = got.dtype.kind != "f"
-    step = 0.0 if exact else max(float(np.finfo(got.dtype).eps), _REFERENCE_STEP)
+    step = _rounding_step(got.dtype)
     got = got.astype(np.float64)
     with np.errstate(invalid="ignore", over="ignore"):
         same = (got == want) | (np.isnan(got) & np.isnan(want))

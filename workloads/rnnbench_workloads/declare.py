@@ -124,7 +124,6 @@ class Workload:
     footprint: Callable[[Dims], int] | None = None  # bytes for the reference and a worker
     work: Callable[[Arrays, bool], Work] | None = None
     floor: Builder | None = None  # the unavoidable work alone, in NumPy
-    forward_only: Mapping[str, Builder] = field(default_factory=dict)
     version: str = ""  # raise it when the work changes. By default a digest of the declaring file
     unit: str = "eager"  # the implementation that the others' times are divided by
     # (dims, variant, RandomState): the inputs that change, for each batch after the first
@@ -138,12 +137,32 @@ class Workload:
 
 
 class Remedy(NamedTuple):
-    """A way round a fault, as code that is both shown to the reader and run."""
+    """A way around a fault, as code that is both shown to the reader and run."""
 
     code: Callable[..., Any]  # short, and written to be copied
     trial: Callable[[Callable[..., Any]], Arrays]  # runs the case with `code` in it
     as_control: bool = False  # it changes the model, so the control's answer is the right one
     since: str = "0"  # the first release that it works on, if the fault is older
+
+
+class Trigger(NamedTuple):
+    """Which of the sweep's models meet a fault. Only those may fail for it."""
+
+    family: str
+    meets: Callable[[Arrays], object]  # is given a model's options
+    apart: bool = False  # the sweep keeps such options out of its other models. That replans it
+    unsteady: bool = False  # they are wrong in another way each time, so they cannot be checked
+    case: str = ""  # the implementation whose verdict says if the fault stands. Default: the first
+
+
+class Sign(NamedTuple):
+    """How a fault shows in a script, so that the audit can name it."""
+
+    kinds: str  # of call
+    traits: str = ""  # the call has all of these. The sign that fits with the most is taken
+    shows: str = ".*"  # matches each wrong tensor's name, or else is found in the error
+    loud: bool = False  # it raises, crashes or hangs
+    decisive: bool = False  # it is taken before any with more traits
 
 
 @dataclass(frozen=True)
@@ -153,62 +172,47 @@ class Fault:
     name: str
     guards: str
     symptom: str
-    remedy: str  # in words. Empty where there is no way round
+    remedy: str  # in words. Empty where there is no way around
     control: str
     expected: Callable[[bool], Arrays]
     implementations: Mapping[str, Callable[[bool], Arrays]]
     reports: Sequence[str] = ()
     varies: bool = False  # the outcome can differ between processes
-    undefined: bool = False  # it reads stray memory, so any crash or exception is this one fault
+    undefined: bool = False  # it reads stray memory: its case dies in ways that vary
     remedies: Mapping[str, Remedy] = field(default_factory=dict)  # by implementation
     hangs_after: float | None = None  # for a fault that is a hang: the seconds that prove it
     hits: str = ""  # who meets it, in a few words
     harm: str = ""  # what it does where it is silent, in a few words
     explains: Sequence[str] = ()  # the ids of the benchmarks that it makes fail
+    triggers: Sequence[Trigger] = ()
+    signs: Sequence[Sign] = ()
 
 
 def upstream(*numbers: int) -> tuple[str, ...]:
     return tuple(f"https://github.com/PaddlePaddle/Paddle/issues/{n}" for n in numbers)
 
 
-def deferred(module: str) -> Builder:
-    """The `build` of `module`, which is not imported, nor its framework, until it is called."""
+@dataclass(frozen=True)
+class Deferred:
+    """A function of `module`, which is not imported, nor its framework, until it is called."""
 
-    def build(inputs: Arrays, train: bool) -> Model:
-        model: Model = importlib.import_module(module).build(inputs, train)
-        return model
+    module: str
+    name: str = "build"
 
-    return build
+    def __call__(self, *arguments: Any) -> Any:
+        return getattr(importlib.import_module(self.module), self.name)(*arguments)
 
 
 def exportable(module: str, kernels: bool = False) -> Implementation:
-    """The `build` and the `export` of `module`."""
-
-    def export(inputs: Arrays) -> Model:
-        model: Model = importlib.import_module(module).export(inputs)
-        return model
-
-    return Implementation(deferred(module), kernels=kernels, export=export)
+    return Implementation(Deferred(module), kernels=kernels, export=Deferred(module, "export"))
 
 
 def modules(package: str, *names: str) -> dict[str, Builder]:
     """Name the `build` of each module in `package`."""
-    return {name: deferred(f"{package}.{name}") for name in names}
+    return {name: Deferred(f"{package}.{name}") for name in names}
 
 
 def implementations_of(declared: Workload | Fault) -> dict[str, Implementation]:
     """With each bare function made an `Implementation`."""
-    # Plug-ins could once say these things only by a name, and those plug-ins must keep working.
-    frameworks = {"torch": "torch", "onnx": "onnxruntime"} if isinstance(declared, Workload) else {}
-
-    def complete(name: str, given: Callable[..., Any], *phases: str) -> Implementation:
-        if isinstance(given, Implementation):
-            return given
-        return Implementation(
-            given, frameworks.get(name, "paddle"), phases, kernels=name == "fixed"
-        )
-
-    found = {k: complete(k, v, "forward", "train") for k, v in declared.implementations.items()}
-    if isinstance(declared, Workload):
-        found.update({k: complete(k, v, "forward") for k, v in declared.forward_only.items()})
-    return found
+    given = declared.implementations.items()
+    return {k: own if isinstance(own, Implementation) else Implementation(own) for k, own in given}

@@ -11,7 +11,7 @@ import importlib.util
 import inspect
 import os
 from types import SimpleNamespace
-from typing import Any, Iterable, Iterator, Sequence
+from typing import Any, Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -25,32 +25,67 @@ def on_gpu() -> bool:
 def find(name: str) -> Any:
     """Return `paddle.NAME`, or None where this build has no such thing."""
     found: Any = importlib.import_module("paddle")
-    if name.startswith("fluid") and importlib.util.find_spec("paddle.fluid"):
-        importlib.import_module("paddle.fluid")
+    top = name.partition(".")[0]
+    if top in ("fluid", "inference") and importlib.util.find_spec("paddle." + top):
+        importlib.import_module("paddle." + top)
     for part in name.split("."):
         found = getattr(found, part, None)
     return found
 
 
+class Absent(Unsupported, AttributeError):
+    pass
+
+
 def require(name: str) -> Any:
+    if name == "jit.to_static":  # without `full_graph`, of 2.6, parts may quietly stay eager
+        require("base.core")
     found = find(name)
     if found is None:
-        raise Unsupported(f"this build has no paddle.{name}")
+        raise Absent(f"this build has no paddle.{name}")
     return found
 
 
-def taking(name: str, arguments: Iterable[str]) -> Any:
+class _Module:
+    """Paddle, imported when first used. What a build lacks of it raises `Unsupported`."""
+
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        if self._prefix + name == "fluid.layers":
+            fluid()
+        elif not self._prefix and name != "fluid":
+            modern()
+        found = require(self._prefix + name)
+        return _Module(f"{self._prefix}{name}.") if inspect.ismodule(found) else found
+
+
+class _Fixed:
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(kernels(), name)
+
+
+# For code that repro scripts show. There these are `paddle` and `rnnbench_kernels.nn` themselves.
+paddle: Any = _Module("")
+fixed: Any = _Fixed()
+
+
+def taking(name: str, arguments: Collection[str]) -> Any:
     """Return `paddle.NAME`, if it has all these arguments."""
+    modern()
     found = require(name)
+    if not arguments:
+        return found
     own = inspect.signature(found.__init__ if inspect.isclass(found) else found).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in own.values()):
         for argument in sorted(set(arguments) - set(own)):
             raise Unsupported(f"this build's paddle.{name} has no argument {argument}")
     return found
-
-
-def call(path: str, **arguments: Any) -> Any:
-    return taking(path, arguments)(**arguments)
 
 
 def core() -> Any:
@@ -130,9 +165,8 @@ def operator_names(program: Any) -> set[str]:
 
 
 def to_static(function: Any, input_spec: Any = None) -> Any:
-    """Convert the whole of `function`. Without `full_graph`, parts may quietly stay eager."""
-    require("base.core")  # `full_graph` came with it, in 2.6
-    return modern().jit.to_static(function, input_spec=input_spec, full_graph=True)
+    """Convert the whole of `function`."""
+    return paddle.jit.to_static(function, input_spec=input_spec, full_graph=True)
 
 
 def input_spec(array: Any, open_axes: Sequence[int], name: str) -> Any:
@@ -140,29 +174,15 @@ def input_spec(array: Any, open_axes: Sequence[int], name: str) -> Any:
     return modern().static.InputSpec(shape, array.dtype.name, name)
 
 
-def inference() -> Any:
-    modern()
-    return importlib.import_module("paddle.inference")
-
-
-def onednn_is_on() -> bool:
-    flags = core().globals()
-    return any(name in flags and flags[name] for name in ("FLAGS_use_mkldnn", "FLAGS_use_onednn"))
-
-
 @contextlib.contextmanager
-def settings(dtype: str = "float32", onednn: bool = False) -> Iterator[None]:
+def restoring() -> Iterator[None]:
     """Afterwards Paddle is eager again and as it was, for the next model in this process."""
-    paddle, flags = modern(), core().globals()
-    switch = onednn and not flags["FLAGS_use_mkldnn"]
-    paddle.set_default_dtype(dtype)
-    if switch:
-        flags["FLAGS_use_mkldnn"] = True
+    flags = core().globals()
+    onednn = flags["FLAGS_use_mkldnn"]
     try:
         yield
     finally:
-        if switch:
-            flags["FLAGS_use_mkldnn"] = False
+        flags["FLAGS_use_mkldnn"] = onednn
         paddle.set_default_dtype("float32")
         paddle.disable_static()
 
@@ -242,15 +262,6 @@ def lstm_operator(lstm: Any) -> str:
     return "rnn op (cuDNN)" if on_gpu() else "rnn op"
 
 
-def soft_cross_entropy(probabilities: Any, label: Any) -> Any:
-    """Per row, without a softmax. 2.0 has that only in fluid."""
-    function = require("nn.functional.cross_entropy")
-    if "use_softmax" not in inspect.signature(function).parameters:
-        return fluid().layers.cross_entropy(probabilities, label, soft_label=True)
-    loss = function(probabilities, label, soft_label=True, reduction="none", use_softmax=False)
-    return modern().reshape(loss, [-1, 1])
-
-
 def first_moment(adam: Any, parameter: Any) -> Any:
     """Return Adam's first moment, or None if the parameter never had a gradient."""
     return adam._accumulators["moment1"].get(parameter.name)
@@ -269,14 +280,3 @@ def rows_of_stored(tensor: Any, ids: Any) -> Any:
     rows = (tensor._slice(int(row), int(row) + 1) for row in ids)
     # On 3.x, making an array of a slice copies all the memory that it lies in.
     return np.concatenate([r._copy(r._place()) if hasattr(r, "_copy") else r for r in rows])
-
-
-def recompute() -> Any:
-    require("autograd.PyLayer")  # came with it, in 2.1
-    return importlib.import_module("paddle.distributed.fleet.utils").recompute
-
-
-def old_programs() -> Any:
-    """A context in which graphs are built and saved in the format from before 3.0."""
-    guard = find("pir_utils.OldIrGuard")
-    return guard() if guard else contextlib.nullcontext()

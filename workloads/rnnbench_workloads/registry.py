@@ -16,7 +16,7 @@ from rnnbench_workloads import faults
 from rnnbench_workloads.declare import Fault, Workload, implementations_of
 
 _NAME = re.compile(r"[a-z][a-z0-9_]*")
-_MACHINERY = ("runners", "reference", "faults", "families")
+_MACHINERY = ("runners", "reference", "faults", "models", "modes")
 
 
 def load_plugin(module: str, location: str) -> ModuleType:

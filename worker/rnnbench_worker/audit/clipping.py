@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +10,10 @@ from rnnbench_worker.audit import tensors, watch
 from rnnbench_worker.audit.calls import Call
 from rnnbench_workloads.declare import Arrays
 from rnnbench_workloads.reference.arrays import widen
+from rnnbench_workloads.reference.optimisers import clipped
 
 
-def _watch(name: str, parameters: Any, clipped: Callable[[Arrays], Arrays]) -> watch.Watching:
+def _watch(name: str, parameters: Any, **arguments: float) -> watch.Watching:
     given = tensors.flat(parameters)  # none of a generator, which only Paddle may go through
     if not given or tensors.obstacle(given) or not watch.due(name):
         return
@@ -24,23 +25,15 @@ def _watch(name: str, parameters: Any, clipped: Callable[[Arrays], Arrays]) -> w
     before = widen(gradients())
     yield
     if before and all(np.isfinite(gradient).all() for gradient in before.values()):
-        found = tensors.differences(gradients(), clipped(before))
+        found = tensors.differences(gradients(), clipped(before, name, arguments))
         Call("gradient", name).judge(found, "the clipped gradients")
 
 
 def norm_watcher(
     parameters: Any, max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False
 ) -> watch.Watching:
-    def clipped(before: Arrays) -> Arrays:
-        norms = [np.linalg.norm(own.ravel(), float(norm_type)) for own in before.values()]
-        share = min(1.0, max_norm / (float(np.linalg.norm(norms, float(norm_type))) + 1e-6))
-        return {name: share * gradient for name, gradient in before.items()}
-
-    yield from _watch("clip_grad_norm_", parameters, clipped)
+    yield from _watch("clip_grad_norm_", parameters, max_norm=max_norm, norm_type=norm_type)
 
 
 def value_watcher(parameters: Any, clip_value: float) -> watch.Watching:
-    def clipped(before: Arrays) -> Arrays:
-        return {name: own.clip(-clip_value, clip_value) for name, own in before.items()}
-
-    yield from _watch("clip_grad_value_", parameters, clipped)
+    yield from _watch("clip_grad_value_", parameters, clip_value=clip_value)

@@ -14,7 +14,7 @@ import paddle
 
 from rnnbench_worker.audit.tensors import Gradient, Unchecked
 from rnnbench_workloads.declare import Expect
-from rnnbench_workloads.reference.optimisers import DEFAULT_SETTINGS, OWN_DECAY, Rule
+from rnnbench_workloads.reference.optimisers import DEFAULT_SETTINGS, OWN_DECAY, Rule, penalty
 
 _MOST_VALUES = 2**16  # of one parameter. Of a larger one, some rows are followed
 _SAVED = {"moment1": "first", "moment2": "second", "moment2_max": "highest", "velocity": "velocity"}
@@ -194,14 +194,14 @@ class ExpectedUpdates:
                     {k: _number(settings[k]) for k in rule.settings if k in settings}
                 )
                 rule.decay = self.own_decay(parameter, settings)
-            (l1, coefficient), value = self.regularizer(parameter, settings), before.astype(float)
-            penalty = coefficient * (np.sign(value) if l1 else value)
+            value = before.astype(float)
+            decay = penalty(value, *self.regularizer(parameter, settings))
             lazy = settings.get("lazy_mode") and gradient.rows is not None
             ratio = settings["lr_ratio"](parameter) if settings.get("lr_ratio") else 1
             update = followed.expect(
                 value,
-                clip(parameter, _at(rows, gradient, gradient.values)) + penalty,
-                abs(clip(parameter, _at(rows, gradient, size))) + abs(penalty),
+                clip(parameter, _at(rows, gradient, gradient.values)) + decay,
+                abs(clip(parameter, _at(rows, gradient, size))) + abs(decay),
                 optimizer.get_lr()
                 * ratio
                 * (parameter.optimize_attr or {}).get("learning_rate", 1),

@@ -15,7 +15,7 @@ from rnnbench_worker.audit.probes import Seen
 from rnnbench_worker.audit.structure import Structure, cell_kind, cells_of, is_stock
 from rnnbench_worker.audit.tensors import Unchecked
 from rnnbench_workloads.declare import Arrays
-from rnnbench_workloads.reference import recurrent
+from rnnbench_workloads.models import layer as spec
 from rnnbench_workloads.reference.arrays import widen
 
 _MOST_PRODUCTS = 5e8  # in the reference's forward pass. A larger call is cut down to some sequences
@@ -112,12 +112,8 @@ class _Examination:
         return "its dropout drops the same units in every call" if same else ""
 
     def answer(self, values: Arrays) -> Arrays:
-        if "d_out" not in values:
-            return recurrent.forward(self.structure.cell, values)
-        each, weights = (
-            recurrent.forward_and_backward(self.structure.cell, values),
-            self.structure.weights,
-        )
+        each = spec.answer(self.structure.options, values, train="d_out" in values)
+        weights = self.structure.weights if "d_out" in values else {}
         tied = {k: [j for j in weights if weights[j] is weights[k]] for k in weights}
         return {**each, **{"grad " + k: sum(each["grad " + j] for j in tied[k]) for k in tied}}
 
@@ -151,6 +147,7 @@ class _Examination:
             },
             "lengths": None if self.lengths is None else self.lengths.tolist(),
             "dtype": self.x.numpy().dtype.name,
+            **({"options": structure.arguments} if structure.arguments else {}),
         }
         if calls.keeps_data:
             self.call.replay["data"] = os.path.join(calls.folder, f"{os.getpid()}.npz")

@@ -9,6 +9,8 @@ import paddle
 from paddle.nn.layer.rnn import RNNBase
 
 from rnnbench_workloads.declare import Arrays
+from rnnbench_workloads.models import layer as spec
+from rnnbench_workloads.models.family import completed
 
 _ROLES = ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_ho")
 STOCK_CELLS = (paddle.nn.LSTMCell, paddle.nn.GRUCell, paddle.nn.SimpleRNNCell)
@@ -67,7 +69,15 @@ class Structure:
         self.weights.update(self.reassigned)
         self.width = self.weights["weight_ih_l0" + self.directions[0]].shape[1]
         self.emitted = self.weights["weight_hh_l0" + self.directions[0]].shape[1]
-        self.state_names = ["h", "c"] if self.cell == "lstm" else ["h"]
+        # The arguments that differ from their defaults, wherever Paddle has kept them.
+        kept = {name.lstrip("_"): v for part in (first, layer) for name, v in vars(part).items()}
+        self.arguments = {
+            name: kept[name]
+            for name, choices in spec.paddles_arguments().items()
+            if kept.get(name, choices[0]) != choices[0] and name != "dropout"  # checked apart
+        }
+        self.options = completed(spec.OPTIONS, {"cell": self.cell, **self.arguments})
+        self.state_names = spec.state_names(self.options)
 
     def to_time_major(self, sequences: Any) -> Any:
         if self.form == "cell":

@@ -6,11 +6,11 @@ from typing import Any
 
 from rnnbench_workloads.declare import (
     Arrays,
+    Deferred,
     Dims,
     Implementation,
     Work,
     Workload,
-    deferred,
     exportable,
     modules,
 )
@@ -84,12 +84,12 @@ WORKLOAD = Workload(
     reference=reference,
     implementations={
         **modules(__name__, "fluid", "static"),
-        "cudnn": Implementation(deferred(f"{__name__}.cudnn"), gpu_only=True),
+        "cudnn": Implementation(Deferred(f"{__name__}.cudnn"), gpu_only=True),
         "eager": exportable(f"{__name__}.eager"),
         **modules(__name__, "to_static"),
         "fixed": exportable(f"{__name__}.fixed", kernels=True),
-        "torch": Implementation(deferred(f"{__name__}.torch"), "torch"),
-        "onnx": Implementation(deferred(f"{__name__}.onnx"), "onnxruntime", phases=["forward"]),
+        "torch": Implementation(Deferred(f"{__name__}.torch"), "torch"),
+        "onnx": Implementation(Deferred(f"{__name__}.onnx"), "onnxruntime", phases=["forward"]),
     },
     footprint=_footprint,
     work=lambda inputs, train: Work(

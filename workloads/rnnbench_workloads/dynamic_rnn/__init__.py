@@ -8,11 +8,11 @@ import numpy as np
 
 from rnnbench_workloads.declare import (
     Arrays,
+    Deferred,
     Dims,
     Implementation,
     Work,
     Workload,
-    deferred,
     exportable,
     modules,
 )
@@ -64,7 +64,7 @@ WORKLOAD = Workload(
         "to_static": exportable(f"{__name__}.to_static"),
         **modules(__name__, "unrolled"),
         "fixed": exportable(f"{__name__}.fixed", kernels=True),
-        "torch": Implementation(deferred(f"{__name__}.torch"), "torch"),
+        "torch": Implementation(Deferred(f"{__name__}.torch"), "torch"),
     },
     footprint=lambda d: 240 * d["width"] * (d["steps"] * d["batch"] + d["width"]),
     work=lambda inputs, train: Work(

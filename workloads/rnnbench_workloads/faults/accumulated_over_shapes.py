@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy
+from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, Trigger
+from rnnbench_workloads.models.family import Options
+from rnnbench_workloads.paddle_api import paddle
 
 
 def convert_with_open_shape(layer: Any, width: int) -> Any:
@@ -16,17 +17,22 @@ def convert_with_open_shape(layer: Any, width: int) -> Any:
 
 
 def accumulate(convert: Any, control: bool = False) -> Arrays:
-    paddle_api.require("base.core")
-    paddle = paddle_api.modern()
     layer = paddle.nn.Linear(1, 1)
     converted = convert(layer, 1)
     for batch in (2, 2, 2) if control else (1, 2, 4):
         converted(paddle.ones([batch, 1])).sum().backward()
-    return {"grad weight": paddle_api.gradient(layer.weight)}
+    return {"grad weight": None if layer.weight.grad is None else np.array(layer.weight.grad)}
 
 
 def in_to_static(control: bool) -> Arrays:
-    return accumulate(lambda layer, width: paddle_api.to_static(layer), control)
+    return accumulate(lambda layer, width: paddle.jit.to_static(layer, full_graph=True), control)
+
+
+def meets(o: Options) -> bool:
+    return bool(
+        (o["mode"], o["sequence"], o["open_shapes"])
+        == ("to_static", "accumulated over shapes", False)
+    )
 
 
 FAULT = Fault(
@@ -40,4 +46,6 @@ FAULT = Fault(
     expected=lambda control: {"grad weight": np.array([[6.0 if control else 7.0]])},
     implementations={"to_static": in_to_static},
     remedies={"to_static": Remedy(convert_with_open_shape, accumulate)},
+    triggers=[Trigger("layers", meets, apart=True)],
+    signs=[Sign("converted", "accumulating", "grad .*")],
 )

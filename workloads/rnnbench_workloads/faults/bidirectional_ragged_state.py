@@ -1,11 +1,20 @@
 from __future__ import annotations
 
-from functools import partial
+from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.families import Example
+from rnnbench_workloads.faults.remedies import CALL, call_cell_by_cell
+from rnnbench_workloads.models.family import Options
+from rnnbench_workloads.models.layer import is_fused
 
-from rnnbench_workloads.declare import Fault, Remedy
-from rnnbench_workloads.faults.one_layer import by_options, call_cell_by_cell, train_lstm
+EXAMPLE = Example(
+    "layers",
+    {"bidirectional": True, "lengths": "ragged", "initial_states": True},
+    control={"initial_states": False},
+)
 
-TRIGGER = {"bidirectional": True, "lengths": "ragged", "initial_states": True}
+
+def meets(o: Options) -> bool:
+    return bool(is_fused(o) and o["bidirectional"] and o["lengths"] and o["initial_states"])
 
 
 FAULT = Fault(
@@ -23,6 +32,11 @@ FAULT = Fault(
     "and SimpleRNN all do it.",
     remedy="Run the layer's cells, and not its fused operator.",
     control="a zero initial state",
-    remedies={"eager": Remedy(call_cell_by_cell, partial(train_lstm, TRIGGER))},
-    **by_options(TRIGGER, control={"initial_states": False}),
+    remedies=EXAMPLE.remedy(call_cell_by_cell, CALL, "call_cell_by_cell(self.rnn, "),
+    triggers=[Trigger("layers", meets, apart=True)],
+    signs=[
+        Sign("layer", "bidirectional, ragged, initial state", r"grad weight_hh_l\d+_reverse"),
+        Sign("layer", "gru, bidirectional, ragged, initial state", "grad .*"),
+    ],
+    **EXAMPLE.case(fixed=True),
 )

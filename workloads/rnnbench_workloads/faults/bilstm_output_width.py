@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads import paddle_api
 from rnnbench_workloads.declare import Arrays, Fault, on_kernels, upstream
-from rnnbench_workloads.runners.graph import Graph
+from rnnbench_workloads.modes.graph import FluidGraph, Graph
+from rnnbench_workloads.paddle_api import fixed, paddle
 
 STEPS, WIDTH, HIDDEN = 128, 768, 64
 
@@ -16,8 +16,8 @@ def expected(control: bool) -> Arrays:
 
 
 def in_fluid(control: bool) -> Arrays:
-    fluid = paddle_api.fluid()
-    with Graph({}, legacy=True).building():
+    fluid = paddle.fluid
+    with FluidGraph({}).building():
         x = fluid.data("x", [STEPS, -1, WIDTH])
         h0, c0 = (fluid.data(name, [1 if control else 2, -1, HIDDEN]) for name in ("h0", "c0"))
         out, _, _ = fluid.layers.lstm(x, h0, c0, STEPS, HIDDEN, 1, is_bidirec=not control)
@@ -33,20 +33,19 @@ def width_of(nn: Any, x: Any, control: bool) -> Arrays:
 
 def declared_by(nn: Any, control: bool) -> Arrays:
     with Graph({}).building():
-        return width_of(nn, paddle_api.modern().static.data("x", [STEPS, -1, WIDTH]), control)
+        return width_of(nn, paddle.static.data("x", [STEPS, -1, WIDTH]), control)
 
 
 def in_static(control: bool) -> Arrays:
-    return declared_by(paddle_api.modern().nn, control)
+    return declared_by(paddle.nn, control)
 
 
 def in_eager(control: bool) -> Arrays:
-    paddle = paddle_api.modern()
     return width_of(paddle.nn, paddle.zeros([STEPS, 1, WIDTH]), control)
 
 
 def in_fixed(control: bool) -> Arrays:
-    return declared_by(paddle_api.kernels(), control)
+    return declared_by(fixed, control)
 
 
 FAULT = Fault(

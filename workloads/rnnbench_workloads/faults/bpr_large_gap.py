@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads import paddle_api
 from rnnbench_workloads.declare import Arrays, Fault, Remedy, on_kernels
+from rnnbench_workloads.modes.graph import FluidGraph
+from rnnbench_workloads.modes.helpers import differentiate, tensors
+from rnnbench_workloads.paddle_api import fixed, paddle
 from rnnbench_workloads.reference.arrays import finite_differences
 from rnnbench_workloads.reference.ranking import bpr_loss
-from rnnbench_workloads.runners.eager import leaves
-from rnnbench_workloads.runners.graph import Graph
-from rnnbench_workloads.runners.once import differentiate
 
 
 def scored(control: bool) -> Arrays:
@@ -29,20 +28,20 @@ def expected(control: bool) -> Arrays:
 
 
 def run_loss(loss: Any, control: bool = False) -> Arrays:
-    graph = Graph(scored(control), legacy=True)
+    graph = FluidGraph(scored(control))
     with graph.building():
         graph.differentiate(loss=loss(graph.parameter("scores"), graph.data("label")))
     return graph.run()
 
 
 def in_fluid(control: bool) -> Arrays:
-    return run_loss(paddle_api.fluid().layers.bpr_loss, control)
+    return run_loss(paddle.fluid.layers.bpr_loss, control)
 
 
 def in_fixed(control: bool) -> Arrays:
-    nn, inputs = paddle_api.kernels(), scored(control)
-    v, label = leaves(inputs, "scores"), paddle_api.modern().to_tensor(inputs["label"])
-    return differentiate({"loss": nn.bpr_loss(v["scores"], label)}, v, inputs)
+    inputs = scored(control)
+    v = tensors(inputs, "scores")
+    return differentiate({"loss": fixed.bpr_loss(v["scores"], v["label"])}, v, inputs)
 
 
 def bpr_by_softplus(scores: Any, label: Any) -> Any:

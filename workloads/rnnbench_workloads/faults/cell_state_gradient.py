@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads import paddle_api
 from rnnbench_workloads.declare import Arrays, Fault, Remedy
+from rnnbench_workloads.modes.graph import FluidGraph
+from rnnbench_workloads.paddle_api import paddle
 from rnnbench_workloads.reference.arrays import finite_differences, random_inputs
 from rnnbench_workloads.reference.recurrent import sigmoid
-from rnnbench_workloads.runners.graph import Graph
 
 
 def one_step(control: bool) -> Arrays:
@@ -26,15 +26,15 @@ def expected(control: bool) -> Arrays:
 
 
 def run_lstm(lstm: Any, control: bool = False) -> Arrays:
-    graph = Graph(one_step(control), legacy=True)
+    graph = FluidGraph(one_step(control))
     with graph.building():
-        h, c = lstm(graph.leaf("gates", 0, lengths=[1]), 8)
+        h, c = lstm(graph.sequences("gates", [1]), 8)
         graph.differentiate(h=h, c=c)
     return graph.run()
 
 
 def in_fluid(control: bool) -> Arrays:
-    return run_lstm(partial(paddle_api.fluid().layers.dynamic_lstm, use_peepholes=False), control)
+    return run_lstm(partial(paddle.fluid.layers.dynamic_lstm, use_peepholes=False), control)
 
 
 def written_out_lstm(gates: Any, size: int) -> Any:

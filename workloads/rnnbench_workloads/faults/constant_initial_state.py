@@ -3,8 +3,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, on_kernels
+from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, on_kernels
 from rnnbench_workloads.faults.one_cell import (
     CELL,
     cell_answer,
@@ -14,12 +13,11 @@ from rnnbench_workloads.faults.one_cell import (
     tanh_cell,
     unrolled_loop,
 )
-from rnnbench_workloads.runners.graph import Graph
+from rnnbench_workloads.modes.graph import Graph
+from rnnbench_workloads.paddle_api import paddle
 
 
 def in_to_static(control: bool) -> Arrays:
-    paddle = paddle_api.modern()
-
     def model(x: Any, h0: Any, w: Any, u: Any, steps: Any) -> Any:
         h = paddle.zeros([3, 2])
         for t in range(steps):
@@ -30,7 +28,7 @@ def in_to_static(control: bool) -> Arrays:
 
 
 def in_static(control: bool) -> Arrays:
-    paddle, graph = paddle_api.modern(), Graph(CELL)
+    graph = Graph(CELL)
     with graph.building():
         x, w, u = graph.data("x"), graph.parameter("w"), graph.parameter("u")
 
@@ -48,7 +46,7 @@ def in_static(control: bool) -> Arrays:
 
 
 def graph_with_loop(loop: Any) -> Arrays:
-    paddle, graph = paddle_api.modern(), Graph(CELL)
+    graph = Graph(CELL)
     with graph.building():
         x, w, u = graph.data("x"), graph.parameter("w"), graph.parameter("u")
         steps = paddle.full([1], len(CELL["x"]), "int64")
@@ -79,4 +77,9 @@ FAULT = Fault(
         "static": Remedy(unrolled_loop, graph_with_loop),
         "to_static": Remedy(unrolled_loop, partial(run_with_loop, "last", True)),
     },
+    signs=[
+        Sign("converted", "loop", "grad .*"),
+        Sign("gradient", "converted, loop"),
+        Sign("gradient", "graph, loop"),
+    ],
 )

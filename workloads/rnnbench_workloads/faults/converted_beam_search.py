@@ -6,8 +6,9 @@ import numpy as np
 
 from rnnbench_workloads import paddle_api
 from rnnbench_workloads.declare import Arrays, Fault
+from rnnbench_workloads.modes.helpers import export, serve
+from rnnbench_workloads.paddle_api import paddle
 from rnnbench_workloads.reference.arrays import random_inputs, widen
-from rnnbench_workloads.runners.export import Predictor
 
 WORDS, BEAMS, STEPS = 5, 2, 3
 INPUTS = random_inputs(1, words=(WORDS, 2), w=(2, 2), u=(2, 2), head=(2, WORDS), h0=(1, 2))
@@ -29,10 +30,9 @@ def expected(control: bool) -> Arrays:
 
 
 def decoder() -> Any:
-    paddle_api.require("base.core")
-    paddle = paddle_api.modern()
+    paddle_api.require("jit.to_static")
 
-    class Decoder(paddle.nn.Layer):  # type: ignore[name-defined,misc]
+    class Decoder(paddle.nn.Layer):  # type: ignore[misc]
         def __init__(self) -> None:
             super().__init__()
             self.words, self.head = paddle.nn.Embedding(WORDS, 2), paddle.nn.Linear(2, WORDS)
@@ -54,17 +54,15 @@ def decoder() -> Any:
 
 
 def in_to_static(control: bool) -> Arrays:
-    model = decoder() if control else paddle_api.to_static(decoder())
-    return {"words": model(paddle_api.modern().to_tensor(INPUTS["h0"])).numpy()}
+    model = decoder() if control else paddle.jit.to_static(decoder(), full_graph=True)
+    return {"words": model(paddle.to_tensor(INPUTS["h0"])).numpy()}
 
 
 def in_export(control: bool) -> Arrays:
     if control:
         return in_to_static(control)
-    predictor = Predictor(decoder(), [paddle_api.input_spec(INPUTS["h0"], (0,), "h0")])
-    predictor.feed(INPUTS)
-    predictor.run()
-    return {"words": predictor.outputs()[0]}
+    spec = paddle.static.InputSpec([None, 2], "float32", "h0")
+    return {"words": serve(export(decoder(), [spec]), INPUTS)[0]}
 
 
 FAULT = Fault(

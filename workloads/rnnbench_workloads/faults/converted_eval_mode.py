@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy
+from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, Trigger
+from rnnbench_workloads.paddle_api import paddle
 
 
 def stay_in_train_mode(model: Any) -> None:
@@ -18,12 +18,11 @@ def stay_in_train_mode(model: Any) -> None:
 
 
 def train_converted(prepare: Any) -> Arrays:
-    paddle = paddle_api.modern()
     encoder, head = paddle.nn.Linear(1, 1), paddle.to_tensor([2.0], stop_gradient=False)
-    converted = paddle_api.to_static(encoder)
+    converted = paddle.jit.to_static(encoder, full_graph=True)
     prepare(converted)
     (converted(paddle.ones([3, 1])) * head).sum().backward()
-    return {"grad weight": paddle_api.gradient(encoder.weight)}
+    return {"grad weight": None if encoder.weight.grad is None else np.array(encoder.weight.grad)}
 
 
 def in_to_static(control: bool) -> Arrays:
@@ -41,4 +40,6 @@ FAULT = Fault(
     expected=lambda control: {"grad weight": np.array([[6.0]])},
     implementations={"to_static": in_to_static},
     remedies={"to_static": Remedy(stay_in_train_mode, train_converted)},
+    triggers=[Trigger("layers", lambda o: o["mode"] == "to_static" and o["eval_mode"], apart=True)],
+    signs=[Sign("converted gradient", "converted in eval mode", decisive=True)],
 )

@@ -3,8 +3,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, on_kernels
+from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, on_kernels
 from rnnbench_workloads.faults.one_cell import (
     cell_answer,
     run_converted,
@@ -13,11 +12,10 @@ from rnnbench_workloads.faults.one_cell import (
     tanh_cell,
     unrolled_loop,
 )
+from rnnbench_workloads.paddle_api import paddle
 
 
 def in_to_static(control: bool) -> Arrays:
-    paddle = paddle_api.modern()
-
     def model(x: Any, h0: Any, w: Any, u: Any, steps: Any) -> Any:
         h = h0 * 1
         for t in range(steps):
@@ -43,4 +41,5 @@ FAULT = Fault(
         ),
     },
     remedies={"to_static": Remedy(unrolled_loop, partial(run_with_loop, "last", False))},
+    signs=[Sign("converted", "backward", "create_array_like", loud=True)],
 )

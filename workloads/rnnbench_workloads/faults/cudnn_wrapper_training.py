@@ -2,11 +2,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from rnnbench_workloads import paddle_api
 from rnnbench_workloads.declare import Arrays, Fault, Implementation
+from rnnbench_workloads.modes.graph import FluidGraph
+from rnnbench_workloads.paddle_api import paddle
 from rnnbench_workloads.reference import recurrent
 from rnnbench_workloads.reference.arrays import random_inputs, widen
-from rnnbench_workloads.runners.graph import Graph
 
 WEIGHTS = recurrent.random_weights(np.random.RandomState(0), "lstm", 3, 4, 1, 1)
 INPUTS = random_inputs(1, x=(2, 2, 3), h0=(1, 2, 4), c0=(1, 2, 4), d_out=(2, 2, 4))
@@ -20,13 +20,13 @@ def expected(control: bool) -> Arrays:
 
 
 def in_fluid(control: bool) -> Arrays:
-    layers, flat = paddle_api.fluid().layers, np.concatenate([WEIGHTS[k].ravel() for k in ORDER])
-    graph = Graph({**INPUTS, "flat": flat}, train=not control, legacy=True)
+    layers, flat = paddle.fluid.layers, np.concatenate([WEIGHTS[k].ravel() for k in ORDER])
+    graph = FluidGraph({**INPUTS, "flat": flat})
     with graph.building():
         x, h0, c0 = (graph.data(name) for name in ("x", "h0", "c0"))
         out, _, _ = layers.lstm(x, h0, c0, 2, 4, 1, is_test=control)
         graph.parameter("flat", graph.main.global_block().all_parameters()[0])
-        graph.differentiate(out=out)
+        graph.fetches.update(out=out) if control else graph.differentiate(out=out)
     return graph.run()
 
 

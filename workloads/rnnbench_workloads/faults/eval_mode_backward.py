@@ -1,12 +1,13 @@
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
-from rnnbench_workloads.declare import Fault, Remedy
-from rnnbench_workloads.faults.one_layer import by_options, train_lstm
+from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.families import Example
+from rnnbench_workloads.faults.remedies import CALL
+from rnnbench_workloads.models.layer import is_fused, trains
 
-TRIGGER = {"eval_mode": True}
+EXAMPLE = Example("layers", {"eval_mode": True}, control={"eval_mode": False})
 
 
 def call_in_train_mode(layer: Any, x: Any, states: Any, lengths: Any) -> Any:
@@ -24,6 +25,10 @@ FAULT = Fault(
     symptom="The backward pass raises an internal error about a tensor without memory, or crashes.",
     remedy="Keep the layer in train mode, with no dropout.",
     control="train mode",
-    remedies={"eager": Remedy(call_in_train_mode, partial(train_lstm, TRIGGER))},
-    **by_options(TRIGGER, control={"eval_mode": False}),
+    remedies=EXAMPLE.remedy(call_in_train_mode, CALL, "call_in_train_mode(self.rnn, "),
+    triggers=[
+        Trigger("layers", lambda o: is_fused(o) and o["eval_mode"] and trains(o), apart=True)
+    ],
+    signs=[Sign("layer backward", "eval, fused", loud=True)],
+    **EXAMPLE.case(fixed=True),
 )

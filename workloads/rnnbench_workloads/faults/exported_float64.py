@@ -1,23 +1,20 @@
 from __future__ import annotations
 
-from typing import Any
+from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.families import Example
+from rnnbench_workloads.faults.remedies import EXPORT, without_onednn
+from rnnbench_workloads.models.family import Options
+from rnnbench_workloads.models.layer import is_fused
 
-import numpy as np
-
-from rnnbench_workloads.declare import Arrays, Expect, Fault, Remedy
-from rnnbench_workloads.faults.served_cell import serve_cell, without_onednn
-from rnnbench_workloads.reference.arrays import random_inputs, widen
-
-INPUTS = random_inputs(1, x=(2, 3), w=(2, 3))
-
-
-def serve(configure: Any = None, dtype: str = "float64") -> Arrays:
-    return {"h": serve_cell(INPUTS, dtype, configure)}
+EXAMPLE = Example(
+    "layers",
+    {"mode": "export", "form": "cell", "cell": "tanh", "steps": 1, "dtype": "float64"},
+    control={"dtype": "float32"},
+)
 
 
-def expected(control: bool) -> Arrays:
-    v = widen(INPUTS)
-    return {"h": Expect(np.tanh(v["x"] @ v["w"].T), dtype="float32" if control else "float64")}
+def meets(o: Options) -> bool:
+    return bool(o["mode"] == "export" and o["dtype"] == "float64" and not is_fused(o))
 
 
 FAULT = Fault(
@@ -28,7 +25,8 @@ FAULT = Fault(
     "float64 kernel.",
     remedy="Turn oneDNN off in the predictor's configuration.",
     control="float32",
-    expected=expected,
-    implementations={"export": lambda control: serve(dtype="float32" if control else "float64")},
-    remedies={"export": Remedy(without_onednn, serve)},
+    remedies=EXAMPLE.remedy(without_onednn, EXPORT, r"\1, without_onednn)"),
+    triggers=[Trigger("layers", meets, apart=True)],
+    signs=[Sign("exported", shows="oneDNN activation|pd_op.fused_", loud=True)],
+    **EXAMPLE.case(),
 )

@@ -4,20 +4,34 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads.declare import Arrays, Fault, Remedy
-from rnnbench_workloads.faults.served_cell import serve_cell, without_onednn
+from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, Trigger
+from rnnbench_workloads.faults.remedies import without_onednn
+from rnnbench_workloads.models.family import Options
+from rnnbench_workloads.models.layer import is_fused
+from rnnbench_workloads.modes.helpers import export, serve
+from rnnbench_workloads.paddle_api import paddle
 from rnnbench_workloads.reference.arrays import random_inputs
 
 
-def serve(configure: Any = None, width: int = 1) -> Arrays:
+def serve_cell(configure: Any = None, width: int = 1) -> Arrays:
     """Only whether it is off, since the wrong values differ from run to run."""
-    inputs = random_inputs(1, x=(3, width), w=(3, width))
-    right = np.tanh(inputs["x"] @ inputs["w"].T)
-    return {
-        "h is off": np.array(
-            not np.allclose(serve_cell(inputs, "float32", configure), right, 0, 1e-4), np.int64
-        )
-    }
+
+    class Step(paddle.nn.Layer):  # type: ignore[misc]
+        def forward(self, x: Any) -> Any:
+            return self.cell(x)[0]
+
+    inputs, model = random_inputs(1, x=(3, width), w=(3, width)), Step()
+    model.cell = paddle.nn.SimpleRNNCell(width, 3)
+    for parameter in model.parameters():
+        parameter.set_value(np.zeros(parameter.shape, "float32"))
+    model.cell.weight_ih.set_value(inputs["w"])
+    predictor = export(model, [paddle.static.InputSpec([3, width], "float32", "x")], configure)
+    right = np.allclose(serve(predictor, inputs)[0], np.tanh(inputs["x"] @ inputs["w"].T), 0, 1e-4)
+    return {"h is off": np.array(not right, np.int64)}
+
+
+def meets(o: Options) -> bool:
+    return bool(o["mode"] == "export" and 1 in (o["width"], o["hidden"]) and not is_fused(o))
 
 
 FAULT = Fault(
@@ -30,6 +44,8 @@ FAULT = Fault(
     remedy="Turn oneDNN off in the predictor's configuration.",
     control="two features",
     expected=lambda control: {"h is off": np.array(0, np.int64)},
-    implementations={"export": lambda control: serve(width=2 if control else 1)},
-    remedies={"export": Remedy(without_onednn, serve)},
+    implementations={"export": lambda control: serve_cell(width=2 if control else 1)},
+    remedies={"export": Remedy(without_onednn, serve_cell)},
+    triggers=[Trigger("layers", meets, apart=True, unsteady=True)],
+    signs=[Sign("exported", "one feature")],
 )

@@ -1,12 +1,13 @@
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
-from rnnbench_workloads.declare import Fault, Remedy
-from rnnbench_workloads.faults.one_layer import by_options, train_lstm
+from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.families import Example
+from rnnbench_workloads.faults.remedies import CALL
+from rnnbench_workloads.models.layer import is_fused, trains
 
-TRIGGER = {"frozen": "weight_ih_l0"}
+EXAMPLE = Example("layers", {"frozen": "weight_ih_l0"}, control={"frozen": ""})
 
 
 def call_with_none_frozen(layer: Any, x: Any, states: Any, lengths: Any) -> Any:
@@ -22,6 +23,10 @@ FAULT = Fault(
     symptom="The backward pass raises or crashes.",
     remedy="Leave stop_gradient off, and keep that weight out of the optimiser.",
     control="no frozen weight",
-    remedies={"eager": Remedy(call_with_none_frozen, partial(train_lstm, TRIGGER))},
-    **by_options(TRIGGER, control={"frozen": ""}),
+    remedies=EXAMPLE.remedy(call_with_none_frozen, CALL, "call_with_none_frozen(self.rnn, "),
+    triggers=[
+        Trigger("layers", lambda o: is_fused(o) and "_l0" in o["frozen"] and trains(o), apart=True)
+    ],
+    signs=[Sign("layer backward", "frozen, fused", loud=True)],
+    **EXAMPLE.case(fixed=True),
 )

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import contextlib
 import os
 import tempfile
 from typing import Any
@@ -7,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, upstream
+from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, upstream
+from rnnbench_workloads.modes.graph import Graph
+from rnnbench_workloads.modes.helpers import inference_config
+from rnnbench_workloads.paddle_api import paddle
 from rnnbench_workloads.reference.arrays import random_inputs, widen
 from rnnbench_workloads.reference.recurrent import sigmoid
-from rnnbench_workloads.runners.export import inference_config
-from rnnbench_workloads.runners.graph import Graph
 
 STEPS, HIDDEN = 2, 2
 INPUTS = random_inputs(
@@ -41,9 +43,10 @@ def expected(control: bool) -> Arrays:
 
 def save_as_1x_did(prefix: str) -> None:
     """`fc` and then `dynamic_gru`, operator by operator, as later releases lack those functions."""
-    paddle, graph = paddle_api.modern(), Graph(INPUTS, train=False)
+    graph = Graph(INPUTS)
     with graph.building():
-        block, x, h0 = graph.main.global_block(), graph.data("x", 0, [STEPS]), graph.data("h0", 0)
+        block, h0 = graph.main.global_block(), graph.data("h0", 0)
+        x = paddle.static.data("x", [-1, 3], lod_level=1)
         w, u, b = (graph.parameter(name) for name in "wub")
         made = ("Hidden", "BatchGate", "BatchResetHiddenPrev", "BatchHidden")
         product, gates, *outputs = (block.create_var(dtype="float32") for _ in range(2 + len(made)))
@@ -55,7 +58,7 @@ def save_as_1x_did(prefix: str) -> None:
         operands = {"Input": gates, "H0": h0, "Weight": u, "Bias": b}
         block.append_op(type="gru", inputs=operands, outputs=dict(zip(made, outputs)))
     with paddle.static.scope_guard(graph.scope):
-        save = paddle_api.taking("static.save_inference_model", ["path_prefix", "clip_extra"])
+        save = paddle.static.save_inference_model
         save(prefix, [x, h0], outputs[:1], graph.executor, program=graph.main, clip_extra=False)
 
 
@@ -64,13 +67,15 @@ def without_gru_fusion(config: Any) -> None:
         config.delete_pass(name)  # before create_predictor(config)
 
 
-def serve(configure: Any = None, from_zeros: bool = False) -> Arrays:
-    with tempfile.TemporaryDirectory() as folder, paddle_api.old_programs():
+def serve_gru(configure: Any = None, from_zeros: bool = False) -> Arrays:
+    paddle_api.taking("static.save_inference_model", ["path_prefix", "clip_extra"])
+    before_3 = getattr(getattr(paddle, "pir_utils", None), "OldIrGuard", contextlib.nullcontext)
+    with tempfile.TemporaryDirectory() as folder, before_3():
         save_as_1x_did(os.path.join(folder, "model"))
         config = inference_config(os.path.join(folder, "model"))
         if configure:
             configure(config)
-        predictor = paddle_api.inference().create_predictor(config)
+        predictor = paddle.inference.create_predictor(config)
     predictor.get_input_handle("x").copy_from_cpu(INPUTS["x"])
     predictor.get_input_handle("x").set_lod([[0, STEPS]])
     predictor.get_input_handle("h0").copy_from_cpu(INPUTS["h0"] * (0 if from_zeros else 1))
@@ -88,6 +93,7 @@ FAULT = Fault(
     control="a zero initial state",
     reports=upstream(14837),
     expected=expected,
-    implementations={"export": lambda control: serve(from_zeros=control)},
-    remedies={"export": Remedy(without_gru_fusion, serve, since="2.1.0")},
+    implementations={"export": lambda control: serve_gru(from_zeros=control)},
+    remedies={"export": Remedy(without_gru_fusion, serve_gru, since="2.1.0")},
+    signs=[Sign("exported", "sequences as 1.x fed them")],
 )

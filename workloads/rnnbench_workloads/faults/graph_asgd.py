@@ -1,29 +1,13 @@
 from __future__ import annotations
 
-import numpy as np
+from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.families import Example
 
-from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault
-from rnnbench_workloads.runners.graph import Graph
-
-GRADIENTS = np.array([[1], [2], [4], [8]], np.float32)
-
-
-def expected(control: bool) -> Arrays:
-    kept = 1 if control else 2
-    means = [GRADIENTS[max(end - kept, 0) : end].mean(0) for end in range(1, len(GRADIENTS) + 1)]
-    return {"w": -np.sum(means, 0, np.float64)}
-
-
-def in_static(control: bool) -> Arrays:
-    graph = Graph({"w": np.zeros(1, np.float32), "d_out": GRADIENTS[0]})
-    with graph.building():
-        asgd = paddle_api.call("optimizer.ASGD", learning_rate=1.0, batch_num=1 if control else 2)
-        asgd.minimize(graph.loss({"out": graph.parameter("w")}))
-    for gradient in GRADIENTS:
-        graph.feed({"d_out": gradient})
-        graph.step()
-    return {"w": np.array(graph.stored(graph.parameters["w"]))}
+EXAMPLE = Example(
+    "tables",
+    {"mode": "static", "optimizer": "ASGD", "tuning": "batch_num", "steps": 7},
+    control={"tuning": ""},
+)
 
 
 FAULT = Fault(
@@ -35,6 +19,11 @@ FAULT = Fault(
     "eagerly, it is right.",
     remedy="",
     control="a batch_num of 1",
-    expected=expected,
-    implementations={"static": in_static},
+    triggers=[
+        Trigger(
+            "tables", lambda o: o["mode"] == "static" and o["tuning"] == "batch_num", apart=True
+        )
+    ],
+    signs=[Sign("update", "ASGD, graph")],
+    **EXAMPLE.case(),
 )

@@ -2,16 +2,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from rnnbench_workloads import paddle_api
 from rnnbench_workloads.declare import Arrays, Fault, Remedy, on_kernels
-from rnnbench_workloads.families.layers import layer_inputs
-from rnnbench_workloads.faults.one_layer import PLAIN_LSTM, load_weights, lstm_answer, make_lstm
-
-ON_OUTPUT = {**PLAIN_LSTM, "loss": "out"}
+from rnnbench_workloads.faults.one_layer import LSTM_INPUTS, lstm_answer, small_lstm
+from rnnbench_workloads.modes.helpers import tensors
+from rnnbench_workloads.paddle_api import fixed, paddle
 
 
 def ask_for_input(loss: Any, x: Any, layer: Any) -> Any:
-    return paddle_api.modern().grad(loss, [x])[0]
+    return paddle.grad(loss, [x])[0]
 
 
 def ask_for_weights_too(loss: Any, x: Any, layer: Any) -> Any:
@@ -20,12 +18,17 @@ def ask_for_weights_too(loss: Any, x: Any, layer: Any) -> Any:
     return paddle.grad(loss, [x, *layer.parameters()], allow_unused=True)[0]
 
 
-def saliency(ask: Any, ours: bool = False) -> Arrays:
-    paddle, inputs, lstm = paddle_api.modern(), layer_inputs(ON_OUTPUT), make_lstm(ON_OUTPUT, ours)
-    load_weights(lstm, inputs)
-    x = paddle.to_tensor(inputs["x"], stop_gradient=False)
-    loss = (lstm(x)[0] * paddle.to_tensor(inputs["d_out"])).sum()
-    return {"grad x": ask(loss, x, lstm).numpy()}
+def saliency(ask: Any, nn: Any = None) -> Arrays:
+    lstm, v = small_lstm(nn or paddle.nn)[0], tensors(LSTM_INPUTS, "x")
+    return {"grad x": ask((lstm(v["x"])[0] * v["d_out"]).sum(), v["x"], lstm).numpy()}
+
+
+def in_eager(control: bool) -> Arrays:
+    return saliency(ask_for_weights_too if control else ask_for_input)
+
+
+def in_fixed(control: bool) -> Arrays:
+    return saliency(ask_for_weights_too if control else ask_for_input, fixed)
 
 
 FAULT = Fault(
@@ -36,12 +39,7 @@ FAULT = Fault(
     remedy="Ask for the weights' gradients too.",
     control="the weights asked for too",
     undefined=True,
-    expected=lambda control: {"grad x": lstm_answer({"loss": "out"})["grad x"]},
-    implementations={
-        "eager": lambda control: saliency(ask_for_weights_too if control else ask_for_input),
-        "fixed": on_kernels(
-            lambda control: saliency(ask_for_weights_too if control else ask_for_input, True)
-        ),
-    },
+    expected=lambda control: lstm_answer("out", "grad x"),
+    implementations={"eager": in_eager, "fixed": on_kernels(in_fixed)},
     remedies={"eager": Remedy(ask_for_weights_too, saliency)},
 )

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads import paddle_api
 from rnnbench_workloads.declare import Arrays, Fault, Remedy, on_kernels, upstream
+from rnnbench_workloads.modes.graph import FluidGraph, Graph
+from rnnbench_workloads.paddle_api import fixed, paddle
 from rnnbench_workloads.reference.arrays import finite_differences, random_inputs
 from rnnbench_workloads.reference.ranking import BETA1, bpr_loss
-from rnnbench_workloads.runners.graph import Graph
 
 USERS, COLUMNS, WIDTH, L2 = 4, 4, 5, 0.1
 TABLES = ("users", "items")
@@ -43,19 +43,19 @@ def item_rows(ops: Any, get: Any, control: bool) -> Any:
 
 
 def train(graph: Graph, adam: Any, scores: Any, loss: Any) -> None:
-    graph.fetch(scores=scores, loss=loss)
+    graph.fetches.update(scores=scores, loss=loss)
     adam.minimize(graph.loss({"loss": loss}))
 
 
 def with_moments(graph: Graph, adam: Any) -> Arrays:
     found = graph.run()
     for name, table in graph.parameters.items():
-        found["moment " + name] = np.array(graph.stored(paddle_api.first_moment(adam, table)))
+        found["moment " + name] = np.array(graph.stored(adam._accumulators["moment1"][table.name]))
     return found
 
 
 def in_fluid(control: bool, prepare: Any = lambda ids: ids) -> Arrays:
-    fluid, graph = paddle_api.fluid(), Graph(INPUTS, legacy=True)
+    fluid, graph = paddle.fluid, FluidGraph(INPUTS)
     layers = fluid.layers
 
     def embed(ids: Any, name: str) -> Any:
@@ -74,7 +74,6 @@ def in_fluid(control: bool, prepare: Any = lambda ids: ids) -> Arrays:
 
 
 def score(tables: list[Any], get: Any, control: bool) -> tuple[Any, Any]:
-    paddle = paddle_api.modern()
     items = paddle.reshape(tables[1](item_rows(paddle, get, control)), [-1, COLUMNS, WIDTH])
     scores = paddle.sum(tables[0](get("user_ids")) * items, axis=2)
     gaps = paddle.nn.functional.softplus(scores[:, 1:] - scores[:, :1])
@@ -82,7 +81,7 @@ def score(tables: list[Any], get: Any, control: bool) -> tuple[Any, Any]:
 
 
 def in_static(control: bool) -> Arrays:
-    paddle, graph = paddle_api.modern(), Graph(INPUTS)
+    graph = Graph(INPUTS)
     with graph.building():
         tables = [paddle.nn.Embedding(4, WIDTH, sparse=True) for _ in TABLES]
         for name, table in zip(TABLES, tables):
@@ -93,7 +92,6 @@ def in_static(control: bool) -> Arrays:
 
 
 def backward_eagerly(tables: list[Any], control: bool) -> Arrays:
-    paddle = paddle_api.modern()
     for name, table in zip(TABLES, tables):
         table.weight.set_value(INPUTS[name])
     scores, loss = score(tables, lambda name: paddle.to_tensor(INPUTS[name]), control)
@@ -102,22 +100,20 @@ def backward_eagerly(tables: list[Any], control: bool) -> Arrays:
 
 
 def in_eager(control: bool) -> Arrays:
-    paddle = paddle_api.modern()
     tables = [paddle.nn.Embedding(4, WIDTH, sparse=True) for _ in TABLES]
     found = backward_eagerly(tables, control)
     # Eager Adam declines to decay sparse tables, and says so. The decay is added here instead.
     adam = paddle.optimizer.Adam(parameters=[table.weight for table in tables])
     adam.step()
     for name, table in zip(TABLES, tables):
-        moment = paddle_api.first_moment(adam, table.weight).numpy()
+        moment = adam._accumulators["moment1"][table.weight.name].numpy()
         found["moment " + name] = moment + (1 - BETA1) * L2 * INPUTS[name]
     return found
 
 
 def in_fixed(control: bool) -> Arrays:
-    nn = paddle_api.kernels()
-    tables = [nn.SparseEmbedding(4, WIDTH) for _ in TABLES]
-    adam = nn.SparseAdam(tables, weight_decay=L2)
+    tables = [fixed.SparseEmbedding(4, WIDTH) for _ in TABLES]
+    adam = fixed.SparseAdam(tables, weight_decay=L2)
     found = backward_eagerly(tables, control)
     adam.step()
     state = adam.state_dict()

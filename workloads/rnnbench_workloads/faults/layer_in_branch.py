@@ -2,13 +2,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from rnnbench_workloads import paddle_api
 from rnnbench_workloads.declare import Arrays, Fault, Remedy
-from rnnbench_workloads.families.layers import layer_inputs
-from rnnbench_workloads.faults.one_layer import PLAIN_LSTM, load_weights, lstm_answer, make_lstm
-from rnnbench_workloads.runners.once import differentiate
-
-ON_OUTPUT = {**PLAIN_LSTM, "loss": "out"}
+from rnnbench_workloads.faults.one_layer import LSTM_INPUTS, lstm_answer, small_lstm
+from rnnbench_workloads.modes.helpers import differentiate
+from rnnbench_workloads.paddle_api import paddle
 
 
 def call_in_branch(lstm: Any, x: Any, wanted: Any) -> Any:
@@ -21,28 +18,18 @@ def call_before_branch(lstm: Any, x: Any, wanted: Any) -> Any:
     import paddle
 
     otherwise = x.sum(2, keepdim=True).tile([1, 1, 3])
-    return paddle.where(wanted, lstm(x)[0], otherwise)  # computes both, and has no `if`
+    return paddle.where(wanted, lstm(x)[0], otherwise)
 
 
-def train_converted(call: Any, ours: bool = False) -> Arrays:
-    paddle, inputs = paddle_api.modern(), layer_inputs(ON_OUTPUT)
-
-    class Branching(paddle.nn.Layer):  # type: ignore[name-defined,misc]
+def train_converted(call: Any) -> Arrays:
+    class Branching(paddle.nn.Layer):  # type: ignore[misc]
         def forward(self, x: Any, wanted: Any) -> Any:
             return self.call(self.lstm, x, wanted)
 
-    model = Branching()
-    model.lstm, model.call = make_lstm(ON_OUTPUT, ours), call
-    wrt = {
-        **load_weights(model.lstm, inputs),
-        "x": paddle.to_tensor(inputs["x"], stop_gradient=False),
-    }
-    out = paddle_api.to_static(model)(wrt["x"], paddle.to_tensor([True]))
-    return differentiate({"out": out}, wrt, inputs)
-
-
-def expected(control: bool) -> Arrays:
-    return {k: v for k, v in lstm_answer({"loss": "out"}).items() if k not in ("h", "c")}
+    model, x = Branching(), paddle.to_tensor(LSTM_INPUTS["x"], stop_gradient=False)
+    (model.lstm, weights), model.call = small_lstm(paddle.nn), call
+    out = paddle.jit.to_static(model, full_graph=True)(x, paddle.to_tensor([True]))
+    return differentiate({"out": out}, {**weights, "x": x}, LSTM_INPUTS)
 
 
 FAULT = Fault(
@@ -53,7 +40,7 @@ FAULT = Fault(
     remedy="Call the layer outside the `if`, and choose with paddle.where.",
     control="the layer called outside the `if`",
     reports=("https://github.com/PaddlePaddle/Paddle/pull/41162",),
-    expected=expected,
+    expected=lambda control: lstm_answer("out", "out", "grad x", "grad w", "grad b"),
     implementations={
         "to_static": lambda control: train_converted(
             call_before_branch if control else call_in_branch

@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from rnnbench_workloads.declare import Fault, Remedy, upstream
-from rnnbench_workloads.faults.one_layer import by_options, train_lstm
+from rnnbench_workloads.declare import Fault, Sign, Trigger, upstream
+from rnnbench_workloads.families import Example
 
-TRIGGER = {"no_bias": "bias_ih"}
+EXAMPLE = Example("layers", {"no_bias": "bias_ih"}, control={"no_bias": ""})
 
 
 def zero_bias() -> Any:
@@ -24,6 +24,8 @@ FAULT = Fault(
     control="both biases",
     reports=upstream(70231),
     undefined=True,
-    remedies={"eager": Remedy(zero_bias, lambda code: train_lstm(TRIGGER, bias_ih_attr=code()))},
-    **by_options(TRIGGER, control={"no_bias": ""}),
+    remedies=EXAMPLE.remedy(zero_bias, "attr=False", "attr=zero_bias()"),
+    triggers=[Trigger("layers", lambda o: o["form"] == "layer" and o["no_bias"], apart=True)],
+    signs=[Sign("layer backward", "no bias", loud=True, decisive=True)],
+    **EXAMPLE.case(fixed=True),
 )

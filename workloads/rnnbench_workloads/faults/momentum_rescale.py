@@ -2,28 +2,19 @@ from __future__ import annotations
 
 from typing import Any
 
-from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy
-from rnnbench_workloads.faults.first_step import gradient_of, looked_up, right_update, update_of
+from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.families import Example
 
-INPUTS = looked_up(3)
+EXAMPLE = Example(
+    "tables", {"optimizer": "Momentum", "tuning": "rescale_grad"}, control={"tuning": ""}
+)
 
 
-def with_scaled_rate(parameters: Any, rate: float, rescale_grad: float) -> Any:
+def with_scaled_rate(learning_rate: float, parameters: Any, rescale_grad: float) -> Any:
     import paddle
 
     # The same steps, if weight_decay is also divided by rescale_grad.
-    return paddle.optimizer.Momentum(rate * rescale_grad, parameters=parameters)
-
-
-def with_rescale(parameters: Any, rate: float, rescale_grad: float) -> Any:
-    given = {"learning_rate": rate, "parameters": parameters, "rescale_grad": rescale_grad}
-    return paddle_api.call("optimizer.Momentum", **given)
-
-
-def step_with(make: Any) -> Arrays:
-    table = paddle_api.modern().nn.Embedding(5, 3)
-    return update_of(INPUTS, table, make(table.parameters(), 1.0, 0.5))
+    return paddle.optimizer.Momentum(learning_rate * rescale_grad, parameters=parameters)
 
 
 FAULT = Fault(
@@ -33,10 +24,9 @@ FAULT = Fault(
     guards="Momentum multiplies each gradient by rescale_grad.",
     symptom="On a CPU the argument is ignored, and nothing is said.",
     remedy="Multiply the learning rate by it instead.",
-    control="the rate scaled instead",
-    expected=lambda control: right_update(-0.5 * gradient_of(INPUTS)),
-    implementations={
-        "eager": lambda control: step_with(with_scaled_rate if control else with_rescale)
-    },
-    remedies={"eager": Remedy(with_scaled_rate, step_with)},
+    control="no rescale_grad",
+    remedies=EXAMPLE.remedy(with_scaled_rate, "paddle.optimizer.Momentum", "with_scaled_rate"),
+    triggers=[Trigger("tables", lambda o: o["tuning"] == "rescale_grad", apart=True)],
+    signs=[Sign("update", "Momentum, rescaled")],
+    **EXAMPLE.case(),
 )

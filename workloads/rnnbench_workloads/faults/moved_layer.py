@@ -4,14 +4,15 @@ from functools import partial
 from typing import Any
 
 from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Expect, Fault, Remedy, on_kernels, upstream
-from rnnbench_workloads.families.layers import layer_inputs
-from rnnbench_workloads.faults.one_layer import PLAIN_LSTM, load_weights, make_lstm
-from rnnbench_workloads.reference import recurrent
-from rnnbench_workloads.reference.arrays import widen
+from rnnbench_workloads.declare import Arrays, Fault, Remedy, on_kernels, upstream
+from rnnbench_workloads.families import FAMILIES, Example
+from rnnbench_workloads.models import layer
+from rnnbench_workloads.modes.helpers import load_weights
+from rnnbench_workloads.paddle_api import fixed, paddle
 
-TWO_LAYERS = {**PLAIN_LSTM, "layers": 2}
-INPUTS = layer_inputs(TWO_LAYERS)
+TWO_LAYERS = Example("layers", {"layers": 2, "dtype": "float64"}, control={})
+_OPTIONS = FAMILIES["layers"].complete({"layers": 2})
+WEIGHTS, X = layer.first_weights(_OPTIONS), layer.given_batch(_OPTIONS, 0)["x"]
 
 
 def rebuild_in(dtype: str, make: Any, layer: Any) -> Any:
@@ -32,15 +33,11 @@ def move_with_to(dtype: str, make: Any, layer: Any) -> Any:
     return layer
 
 
-def run_moved(move: Any, ours: bool = False) -> Arrays:
-    paddle, lstm = paddle_api.modern(), make_lstm(TWO_LAYERS, ours)
-    load_weights(lstm, INPUTS)
-    moved = move("float64", partial(make_lstm, TWO_LAYERS, ours), lstm)
-    return {"out": moved(paddle.to_tensor(INPUTS["x"].astype("f8")))[0].numpy()}
-
-
-def expected(control: bool) -> Arrays:
-    return {"out": Expect(recurrent.forward("lstm", widen(INPUTS))["out"], 1e-9, dtype="float64")}
+def run_moved(move: Any, nn: Any = None) -> Arrays:
+    make = partial((nn or paddle.nn).LSTM, 2, 3, 2, time_major=True)
+    lstm = make()
+    load_weights(lstm, WEIGHTS)
+    return {"out": move("float64", make, lstm)(paddle.to_tensor(X.astype("f8")))[0].numpy()}
 
 
 FAULT = Fault(
@@ -51,11 +48,11 @@ FAULT = Fault(
     remedy="Build the layer with that type or on that device, and load the weights into it.",
     control="a layer built in float64",
     reports=upstream(65546),
-    expected=expected,
+    expected=lambda control: {"out": TWO_LAYERS.expected(False)["out"]},
     implementations={
         "eager": lambda control: run_moved(rebuild_in if control else move_with_to),
         "fixed": on_kernels(
-            lambda control: run_moved(rebuild_in if control else move_with_to, True)
+            lambda control: run_moved(rebuild_in if control else move_with_to, fixed)
         ),
     },
     remedies={"eager": Remedy(rebuild_in, run_moved)},

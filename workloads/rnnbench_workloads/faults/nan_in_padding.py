@@ -1,12 +1,14 @@
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
-from rnnbench_workloads.declare import Fault, Remedy
-from rnnbench_workloads.faults.one_layer import by_options, train_lstm
+from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.families import Example
+from rnnbench_workloads.faults.remedies import CALL
 
-TRIGGER = {"lengths": "ragged", "nan_padding": True}
+EXAMPLE = Example(
+    "layers", {"lengths": "ragged", "nan_padding": True}, control={"nan_padding": False}
+)
 
 
 def call_on_zero_padding(layer: Any, x: Any, states: Any, lengths: Any) -> Any:
@@ -24,6 +26,8 @@ FAULT = Fault(
     "states and every gradient.",
     remedy="Fill the padding with zeros.",
     control="finite padding",
-    remedies={"eager": Remedy(call_on_zero_padding, partial(train_lstm, TRIGGER))},
-    **by_options(TRIGGER, control={"nan_padding": False}),
+    remedies=EXAMPLE.remedy(call_on_zero_padding, CALL, "call_on_zero_padding(self.rnn, "),
+    triggers=[Trigger("layers", lambda o: o["nan_padding"], apart=True)],
+    signs=[Sign("layer wrapper cell", "nan in padding, not finite", decisive=True)],
+    **EXAMPLE.case(fixed=True),
 )

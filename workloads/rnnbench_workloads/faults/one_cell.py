@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads import paddle_api
 from rnnbench_workloads.declare import Arrays
+from rnnbench_workloads.modes.helpers import differentiate, tensors
+from rnnbench_workloads.paddle_api import fixed, paddle
 from rnnbench_workloads.reference.arrays import finite_differences, random_inputs
-from rnnbench_workloads.runners.eager import leaves
-from rnnbench_workloads.runners.once import differentiate
 
 STEPS = 4
 CELL = {
@@ -39,9 +38,11 @@ def cell_answer(output: str, from_zeros: bool) -> Arrays:
 
 def run_converted(function: Any, output: str, unrolled: bool) -> Arrays:
     """Train `function(x, h0, w, u, steps)` under to_static; a tensor `steps` makes a real loop."""
-    paddle, v = paddle_api.modern(), leaves(CELL, "h0", "w", "u")
+    v = tensors({k: CELL[k] for k in ("h0", "w", "u")}, "h0", "w", "u")
     steps = STEPS if unrolled else paddle.to_tensor(CELL["steps"])
-    result = paddle_api.to_static(function)(paddle.to_tensor(CELL["x"]), *v.values(), steps)
+    result = paddle.jit.to_static(function, full_graph=True)(
+        paddle.to_tensor(CELL["x"]), *v.values(), steps
+    )
     return differentiate({output: result}, v, CELL)
 
 
@@ -69,9 +70,7 @@ def loop_over_cell(cell: Any, x: Any, state: Any, time_major: bool = False) -> A
 
 
 def run_with_loop(output: str, from_zeros: bool, loop: Any) -> Arrays:
-    paddle = paddle_api.modern()
-
-    class Loop(paddle.nn.Layer):  # type: ignore[name-defined,misc]
+    class Loop(paddle.nn.Layer):  # type: ignore[misc]
         def forward(self, x: Any, h0: Any, w: Any, u: Any, steps: Any) -> Any:
             first = paddle.zeros([3, 2]) if self.from_zeros else h0
             both = self.loop(lambda x_t, h: tanh_cell(paddle, x_t, h, w, u), x, first, steps)
@@ -83,9 +82,7 @@ def run_with_loop(output: str, from_zeros: bool, loop: Any) -> Arrays:
 
 
 def run_fixed_loop(output: str, from_zeros: bool, unrolled: bool) -> Arrays:
-    paddle = paddle_api.modern()
-
-    class Loop(paddle.nn.Layer):  # type: ignore[name-defined,misc]
+    class Loop(paddle.nn.Layer):  # type: ignore[misc]
         def forward(self, x: Any, h0: Any, w: Any, u: Any, steps: Any) -> Any:
             def step(x_t: Any, h: Any) -> tuple[Any, Any]:
                 h = tanh_cell(paddle, x_t, h, w, u)
@@ -95,6 +92,6 @@ def run_fixed_loop(output: str, from_zeros: bool, unrolled: bool) -> Arrays:
             return self.loop(step, x, first, paddle.full([3], steps, "int64"), True)[self.part]
 
     model = Loop()  # with attributes, because 2.6's to_static loses a function's closure
-    model.loop, model.from_zeros = paddle_api.kernels().dynamic_rnn, from_zeros
+    model.loop, model.from_zeros = fixed.dynamic_rnn, from_zeros
     model.part = ("all", "last").index(output)
     return run_converted(model, output, unrolled)

@@ -2,10 +2,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy
+from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, Trigger
 from rnnbench_workloads.faults.one_table import TABLE, stepped, table_after
-from rnnbench_workloads.runners.graph import Graph
+from rnnbench_workloads.modes.graph import Graph
+from rnnbench_workloads.modes.helpers import use_onednn
+from rnnbench_workloads.paddle_api import paddle
 
 
 def without_onednn() -> None:
@@ -15,17 +16,15 @@ def without_onednn() -> None:
 
 
 def step_after(prepare: Any, onednn: bool = True) -> Arrays:
-    with paddle_api.settings(onednn=onednn):
-        if prepare:
-            prepare()
-        paddle, graph = (
-            paddle_api.modern(),
-            Graph({**TABLE, "d": -table_after(0, 2)["table"].astype("f4")}),
-        )
-        with graph.building():
-            terms = graph.parameter("table") * graph.data("d")
-            paddle.optimizer.SGD(1.0).minimize(paddle.sum(terms[:2]) + paddle.sum(terms[2:]))
-        return stepped(graph)
+    if onednn:
+        use_onednn()
+    if prepare:
+        prepare()
+    graph = Graph({**TABLE, "d": -table_after(0, 2)["table"].astype("f4")})
+    with graph.building():
+        terms = graph.parameter("table") * graph.data("d")
+        paddle.optimizer.SGD(1.0).minimize(paddle.sum(terms[:2]) + paddle.sum(terms[2:]))
+    return stepped(graph)
 
 
 FAULT = Fault(
@@ -39,4 +38,12 @@ FAULT = Fault(
     expected=lambda control: table_after(0, 2),
     implementations={"static": lambda control: step_after(None, not control)},
     remedies={"static": Remedy(without_onednn, step_after)},
+    triggers=[
+        Trigger(
+            "tables",
+            lambda o: o["mode"] == "static" and o["onednn"] and o["optimizer"] == "SGD",
+            apart=True,
+        )
+    ],
+    signs=[Sign("update", "SGD, graph, onednn")],
 )

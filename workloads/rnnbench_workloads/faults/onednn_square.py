@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy
-from rnnbench_workloads.runners.graph import Graph
+from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign
+from rnnbench_workloads.modes.graph import Graph
+from rnnbench_workloads.modes.helpers import use_onednn
+from rnnbench_workloads.paddle_api import paddle
 
 INPUTS = {"x": np.array([[0.5, -1.5, 2.0]], np.float32)}
 
@@ -16,13 +17,14 @@ def times_itself(x: Any) -> Any:
 
 
 def squared(square: Any, control: bool = False) -> Arrays:
-    with paddle_api.settings(onednn=not control):
-        paddle, graph = paddle_api.modern(), Graph(INPUTS)
-        with graph.building():
-            x = graph.leaf("x")
-            loss = paddle.sum(square(paddle.tanh(x)))
-            graph.fetch(**{"grad x": paddle.static.gradients(loss, [x])[0]})
-        return graph.run()
+    if not control:
+        use_onednn()
+    graph = Graph(INPUTS)
+    with graph.building():
+        x = graph.leaf("x")
+        loss = paddle.sum(square(paddle.tanh(x)))
+        graph.fetches.update({"grad x": paddle.static.gradients(loss, [x])[0]})
+    return graph.run()
 
 
 def expected(control: bool) -> Arrays:
@@ -39,6 +41,7 @@ FAULT = Fault(
     remedy="Multiply the tensor by itself, or train with that flag off.",
     control="oneDNN left as it was",
     expected=expected,
-    implementations={"static": lambda control: squared(paddle_api.modern().square, control)},
+    implementations={"static": lambda control: squared(paddle.square, control)},
     remedies={"static": Remedy(times_itself, squared)},
+    signs=[Sign("gradient", "graph, onednn, square")],
 )

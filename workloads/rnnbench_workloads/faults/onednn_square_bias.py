@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy
+from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, Trigger
+from rnnbench_workloads.modes.graph import Graph
+from rnnbench_workloads.modes.helpers import use_onednn
+from rnnbench_workloads.paddle_api import paddle
 from rnnbench_workloads.reference.arrays import random_inputs
-from rnnbench_workloads.runners.graph import Graph
 
 
 def batch(control: bool) -> Arrays:
@@ -26,13 +27,13 @@ def add_to_each_row(x: Any, bias: Any) -> Any:
 
 
 def bias_gradient(add: Any, control: bool = False) -> Arrays:
-    with paddle_api.settings(onednn=True):
-        paddle, graph = paddle_api.modern(), Graph(batch(control))
-        with graph.building():
-            bias = graph.leaf("bias")
-            loss = paddle.sum(add(graph.leaf("x"), bias) * graph.data("d"))
-            graph.fetch(**{"grad bias": paddle.static.gradients(loss, [bias])[0]})
-        return graph.run()
+    use_onednn()
+    graph = Graph(batch(control))
+    with graph.building():
+        bias = graph.leaf("bias")
+        loss = paddle.sum(add(graph.leaf("x"), bias) * graph.data("d"))
+        graph.fetches.update({"grad bias": paddle.static.gradients(loss, [bias])[0]})
+    return graph.run()
 
 
 FAULT = Fault(
@@ -47,4 +48,6 @@ FAULT = Fault(
     expected=lambda control: {"grad bias": np.sum(batch(control)["d"], 0, np.float64)},
     implementations={"static": lambda control: bias_gradient(add_as_it_is, control)},
     remedies={"static": Remedy(add_to_each_row, bias_gradient)},
+    triggers=[Trigger("tables", lambda o: o["mode"] == "static" and o["onednn"], apart=True)],
+    signs=[Sign("gradient", "graph, onednn, square bias", decisive=True)],
 )

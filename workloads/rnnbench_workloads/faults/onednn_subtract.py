@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy
+from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign
+from rnnbench_workloads.modes.graph import Graph
+from rnnbench_workloads.modes.helpers import use_onednn
+from rnnbench_workloads.paddle_api import paddle
 from rnnbench_workloads.reference.arrays import random_inputs
-from rnnbench_workloads.runners.graph import Graph
 
 INPUTS = random_inputs(1, a=(2, 3), b=(2, 1))
 
@@ -17,13 +18,14 @@ def add_the_negative(a: Any, b: Any) -> Any:
 
 
 def difference(subtract: Any, control: bool = False) -> Arrays:
-    with paddle_api.settings(onednn=not control):
-        paddle, graph = paddle_api.modern(), Graph(INPUTS)
-        with graph.building():
-            a, b = graph.leaf("a"), graph.leaf("b")
-            gradients = paddle.static.gradients(paddle.sum(subtract(a, b)), [a, b])
-            graph.fetch(**dict(zip(("grad a", "grad b"), gradients)))
-        return graph.run()
+    if not control:
+        use_onednn()
+    graph = Graph(INPUTS)
+    with graph.building():
+        a, b = graph.leaf("a"), graph.leaf("b")
+        gradients = paddle.static.gradients(paddle.sum(subtract(a, b)), [a, b])
+        graph.fetches.update(dict(zip(("grad a", "grad b"), gradients)))
+    return graph.run()
 
 
 def in_static(control: bool) -> Arrays:
@@ -48,4 +50,5 @@ FAULT = Fault(
     expected=expected,
     implementations={"static": in_static},
     remedies={"static": Remedy(add_the_negative, difference)},
+    signs=[Sign("gradient", "graph, onednn, subtract", decisive=True)],
 )

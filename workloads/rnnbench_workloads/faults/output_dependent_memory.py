@@ -6,10 +6,10 @@ import numpy as np
 
 from rnnbench_workloads import paddle_api
 from rnnbench_workloads.declare import Arrays, Fault, Remedy, on_kernels, upstream
+from rnnbench_workloads.modes.graph import FluidGraph, Graph
+from rnnbench_workloads.modes.helpers import differentiate, tensors
+from rnnbench_workloads.paddle_api import fixed, paddle
 from rnnbench_workloads.reference.arrays import finite_differences, random_inputs
-from rnnbench_workloads.runners.eager import leaves
-from rnnbench_workloads.runners.graph import Graph
-from rnnbench_workloads.runners.once import differentiate
 
 BATCH, STEPS, WIDTH = 3, 5, 10
 # `x` and `out` hold one sequence after another, as a LoD tensor does.
@@ -45,9 +45,9 @@ def emit_output(rnn: Any, out: Any, next_memory: Any) -> None:
 
 
 def in_fluid(control: bool, emit: Any = emit_output) -> Arrays:
-    layers, graph = paddle_api.fluid().layers, Graph(INPUTS, legacy=True)
+    layers, graph = paddle.fluid.layers, FluidGraph(INPUTS)
     with graph.building():
-        x = graph.leaf("x", free=0, lengths=[STEPS] * BATCH)
+        x = graph.sequences("x", [STEPS] * BATCH)
         first, weights = graph.leaf("memory", free=0), {k: graph.parameter(k) for k in "wu"}
         rnn = layers.DynamicRNN()
         with rnn.block():
@@ -63,7 +63,7 @@ def in_fluid(control: bool, emit: Any = emit_output) -> Arrays:
 
 
 def in_static(control: bool) -> Arrays:
-    paddle, graph, arrays = paddle_api.modern(), Graph(INPUTS), paddle_api.tensor_arrays()
+    graph, arrays = Graph(INPUTS), paddle_api.tensor_arrays()
     with graph.building():
         x = paddle.reshape(graph.leaf("x"), [BATCH, STEPS, WIDTH])
         weights = {name: graph.parameter(name) for name in "wu"}
@@ -84,18 +84,16 @@ def in_static(control: bool) -> Arrays:
 
 
 def in_eager(control: bool) -> Arrays:
-    v = leaves(INPUTS, "x", "memory", "w", "u")
-    return differentiate(loop(paddle_api.modern(), v, control), v, INPUTS)
+    v = tensors(INPUTS, "x", "memory", "w", "u")
+    return differentiate(loop(paddle, v, control), v, INPUTS)
 
 
 def in_fixed(control: bool) -> Arrays:
-    paddle, nn, v = (
-        paddle_api.modern(),
-        paddle_api.kernels(),
-        leaves(INPUTS, "x", "memory", "w", "u"),
-    )
+    v = tensors(INPUTS, "x", "memory", "w", "u")
     x = v["x"].reshape([BATCH, STEPS, WIDTH])
-    out, _ = nn.dynamic_rnn(lambda x_t, m: cell(paddle.matmul, x_t, m, v, control), x, v["memory"])
+    out, _ = fixed.dynamic_rnn(
+        lambda x_t, m: cell(paddle.matmul, x_t, m, v, control), x, v["memory"]
+    )
     return differentiate({"out": out.reshape([-1, WIDTH])}, v, INPUTS)
 
 
@@ -115,7 +113,7 @@ def unrolled(step: Any, x: Any, memory: Any) -> Any:
 
 
 def graph_with_loop(run: Any) -> Arrays:
-    paddle, graph = paddle_api.modern(), Graph(INPUTS)
+    graph = Graph(INPUTS)
     with graph.building():
         x = paddle.reshape(graph.leaf("x"), [BATCH, STEPS, WIDTH])
         v = {name: graph.parameter(name) for name in "wu"}

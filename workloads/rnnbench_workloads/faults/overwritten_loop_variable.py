@@ -2,10 +2,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, on_kernels
+from rnnbench_workloads.declare import Arrays, Fault, Sign, on_kernels
+from rnnbench_workloads.modes.graph import Graph
+from rnnbench_workloads.paddle_api import fixed, paddle
 from rnnbench_workloads.reference.arrays import finite_differences, random_inputs
-from rnnbench_workloads.runners.graph import Graph
 
 INPUTS = random_inputs(1, x=(1, 2), y=(1, 2), d_out=(1, 2))
 
@@ -15,7 +15,7 @@ def expected(control: bool) -> Arrays:
 
 
 def in_static(control: bool) -> Arrays:
-    paddle, graph = paddle_api.modern(), Graph(INPUTS)
+    graph = Graph(INPUTS)
     with graph.building():
         x = graph.leaf("x")
         _, y = paddle.static.nn.while_loop(
@@ -28,10 +28,10 @@ def in_static(control: bool) -> Arrays:
 
 
 def in_fixed(control: bool) -> Arrays:
-    paddle, nn, graph = paddle_api.modern(), paddle_api.kernels(), Graph(INPUTS)
+    graph = Graph(INPUTS)
     with graph.building():
         x, passes = graph.leaf("x"), paddle.zeros([1, 1 if control else 3, 1])
-        _, y = nn.dynamic_rnn(lambda t, y: (t, paddle.tanh(x)), passes, graph.leaf("y"))
+        _, y = fixed.dynamic_rnn(lambda t, y: (t, paddle.tanh(x)), passes, graph.leaf("y"))
         graph.differentiate(out=y)
     return graph.run()
 
@@ -48,4 +48,5 @@ FAULT = Fault(
     reports=("https://github.com/PaddlePaddle/Paddle/pull/60328",),
     expected=expected,
     implementations={"static": in_static, "fixed": on_kernels(in_fixed)},
+    signs=[Sign("gradient", "graph, loop, too large")],
 )

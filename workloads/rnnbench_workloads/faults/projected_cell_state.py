@@ -2,14 +2,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy
-from rnnbench_workloads.families.layers import layer_inputs
-from rnnbench_workloads.faults.one_layer import PLAIN_LSTM, load_weights, make_lstm
-from rnnbench_workloads.reference import recurrent
-from rnnbench_workloads.reference.arrays import widen
+from rnnbench_workloads.declare import Fault, Trigger
+from rnnbench_workloads.families import Example
+from rnnbench_workloads.models.family import Options
 
-PROJECTED = {**PLAIN_LSTM, "proj_size": 2}
+EXAMPLE = Example(
+    "layers", {"form": "cell", "proj_size": 2, "steps": 1}, control={"initial_states": True}
+)
 
 
 def zero_states(cell: Any, batch: int) -> Any:
@@ -18,15 +17,8 @@ def zero_states(cell: Any, batch: int) -> Any:
     return paddle.zeros([batch, cell.proj_size]), paddle.zeros([batch, cell.hidden_size])
 
 
-def run_cell(states: Any = None) -> Arrays:
-    paddle, inputs, lstm = paddle_api.modern(), layer_inputs(PROJECTED), make_lstm(PROJECTED)
-    load_weights(lstm, inputs)
-    cell, x = lstm[0].cell, paddle.to_tensor(inputs["x"][0])
-    return {"h": cell(x, states and states(cell, len(x)))[0].numpy()}
-
-
-def expected(control: bool) -> Arrays:
-    return {"h": recurrent.forward("lstm", widen(layer_inputs(PROJECTED)))["out"][0]}
+def meets(o: Options) -> bool:
+    return bool(o["form"] != "layer" and o["proj_size"] and not o["initial_states"])
 
 
 FAULT = Fault(
@@ -36,7 +28,7 @@ FAULT = Fault(
     symptom="It makes an h of the hidden size, and its own product then raises.",
     remedy="Pass the first state yourself.",
     control="a state that is given",
-    expected=expected,
-    implementations={"eager": lambda control: run_cell(zero_states if control else None)},
-    remedies={"eager": Remedy(zero_states, run_cell)},
+    remedies=EXAMPLE.remedy(zero_states, "state = None", "state = zero_states(self.rnn, 3)"),
+    triggers=[Trigger("layers", meets, apart=True)],
+    **EXAMPLE.case(),
 )

@@ -1,12 +1,12 @@
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
-from rnnbench_workloads.declare import Fault, Remedy
-from rnnbench_workloads.faults.one_layer import by_options, train_lstm
+from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.families import Example
+from rnnbench_workloads.faults.remedies import CALL
 
-TRIGGER = {"proj_size": 2, "lengths": "ragged"}
+EXAMPLE = Example("layers", {"proj_size": 2, "lengths": "ragged"}, control={"lengths": "full"})
 
 
 def call_and_mask(layer: Any, x: Any, states: Any, lengths: Any) -> Any:
@@ -26,6 +26,12 @@ FAULT = Fault(
     symptom="Padded steps hold values, and a loss over them feeds the gradients.",
     remedy="Multiply the output by a length mask.",
     control="full lengths",
-    remedies={"eager": Remedy(call_and_mask, partial(train_lstm, TRIGGER))},
-    **by_options(TRIGGER, control={"lengths": "full"}),
+    remedies=EXAMPLE.remedy(call_and_mask, CALL, "call_and_mask(self.rnn, "),
+    triggers=[
+        Trigger(
+            "layers", lambda o: o["form"] == "layer" and o["proj_size"] and o["lengths"], apart=True
+        )
+    ],
+    signs=[Sign("layer", "projection, ragged", decisive=True)],
+    **EXAMPLE.case(fixed=True),
 )

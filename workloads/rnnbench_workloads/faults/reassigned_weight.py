@@ -2,21 +2,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, on_kernels, upstream
-from rnnbench_workloads.families.layers import layer_inputs
-from rnnbench_workloads.faults.one_layer import PLAIN_LSTM, load_weights, make_lstm
-from rnnbench_workloads.reference import recurrent
-from rnnbench_workloads.reference.arrays import finite_differences
-from rnnbench_workloads.runners.once import differentiate
-
-INPUTS = layer_inputs({**PLAIN_LSTM, "loss": "out"})
-
-
-def expected(control: bool) -> Arrays:
-    return finite_differences(
-        lambda v: {"out": recurrent.forward("lstm", v)["out"]}, INPUTS, ["weight_hh_l0"]
-    )
+from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, on_kernels, upstream
+from rnnbench_workloads.faults.one_layer import LSTM_INPUTS, LSTM_WEIGHTS, lstm_answer, small_lstm
+from rnnbench_workloads.modes.helpers import differentiate
+from rnnbench_workloads.paddle_api import fixed, paddle
 
 
 def assign_anew(lstm: Any, value: Any) -> None:
@@ -28,12 +17,12 @@ def set_in_place(lstm: Any, value: Any) -> None:
     lstm.weight_hh_l0.set_value(value)
 
 
-def replace_weight(change: Any, ours: bool = False) -> Arrays:
-    paddle, lstm = paddle_api.modern(), make_lstm(PLAIN_LSTM, ours)
-    load_weights(lstm, {**INPUTS, "weight_hh_l0": -INPUTS["weight_hh_l0"]})
-    change(lstm, INPUTS["weight_hh_l0"])
-    out, _ = lstm(paddle.to_tensor(INPUTS["x"]))
-    return differentiate({"out": out}, {"weight_hh_l0": lstm.weight_hh_l0}, INPUTS)
+def replace_weight(change: Any, nn: Any = None) -> Arrays:
+    lstm, weights = small_lstm(nn or paddle.nn)
+    weights["weight_hh_l0"].set_value(-LSTM_WEIGHTS["weight_hh_l0"])
+    change(lstm, LSTM_WEIGHTS["weight_hh_l0"])
+    out, _ = lstm(paddle.to_tensor(LSTM_INPUTS["x"]))
+    return differentiate({"out": out}, {"weight_hh_l0": lstm.weight_hh_l0}, LSTM_INPUTS)
 
 
 FAULT = Fault(
@@ -45,12 +34,13 @@ FAULT = Fault(
     remedy="Call set_value on the existing parameter.",
     control="set_value on the existing parameter",
     reports=upstream(39074),
-    expected=expected,
+    expected=lambda control: lstm_answer("out", "out", "grad weight_hh"),
     implementations={
         "eager": lambda control: replace_weight(set_in_place if control else assign_anew),
         "fixed": on_kernels(
-            lambda control: replace_weight(set_in_place if control else assign_anew, ours=True)
+            lambda control: replace_weight(set_in_place if control else assign_anew, fixed)
         ),
     },
     remedies={"eager": Remedy(set_in_place, replace_weight)},
+    signs=[Sign("layer", "reassigned", decisive=True)],
 )

@@ -1,15 +1,18 @@
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, upstream
-from rnnbench_workloads.faults.one_layer import lstm_answer, train_lstm
+from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, upstream
+from rnnbench_workloads.faults.one_layer import LSTM_INPUTS, lstm_answer, small_lstm
+from rnnbench_workloads.modes.helpers import differentiate
+from rnnbench_workloads.paddle_api import paddle
 
 
 def recompute_nested(lstm: Any, x: Any, states: Any, lengths: Any) -> Any:
-    return paddle_api.recompute()(lstm, x, preserve_rng_state=False)
+    from paddle.distributed.fleet.utils import recompute
+
+    return recompute(lstm, x, preserve_rng_state=False)
 
 
 def recompute_flat(lstm: Any, x: Any, states: Any, lengths: Any) -> Any:
@@ -30,14 +33,23 @@ def recompute_flat(lstm: Any, x: Any, states: Any, lengths: Any) -> Any:
     return out, (h, c)
 
 
+def train_recomputed(recompute: Any) -> Arrays:
+    paddle_api.require("autograd.PyLayer")  # recompute came with it, in 2.1
+    (lstm, weights), x = (
+        small_lstm(paddle.nn),
+        paddle.to_tensor(LSTM_INPUTS["x"], stop_gradient=False),
+    )
+    out, (h, c) = recompute(lstm, x, None, None)
+    return differentiate({"out": out, "h": h, "c": c}, {**weights, "x": x}, LSTM_INPUTS)
+
+
 def in_eager(control: bool) -> Arrays:
-    paddle_api.recompute()
-    return train_lstm({}, recompute_flat if control else recompute_nested)
+    return train_recomputed(recompute_flat if control else recompute_nested)
 
 
 FAULT = Fault(
     name="recomputed_layer",
-    hits="recompute round an LSTM, with a loss on its final states",
+    hits="recompute around an LSTM, with a loss on its final states",
     harm="they send no gradient back",
     guards="recompute takes an LSTM, whose result is nested.",
     symptom="The backward pass raises an internal error, or silently drops the gradients of "
@@ -45,7 +57,11 @@ FAULT = Fault(
     remedy="Recompute a function that returns one tensor.",
     control="a flat result",
     reports=upstream(62957),
-    expected=lambda control: lstm_answer({}),
+    expected=lambda control: lstm_answer("out h c", "out", "h", "c", "grad x", "grad w", "grad b"),
     implementations={"eager": in_eager},
-    remedies={"eager": Remedy(recompute_flat, partial(train_lstm, {}))},
+    remedies={"eager": Remedy(recompute_flat, train_recomputed)},
+    signs=[
+        Sign("recomputed", "learning input", "grad .*"),
+        Sign("backward", shows="Invalid rank for GradTensorHolder", loud=True),
+    ],
 )

@@ -2,31 +2,31 @@ from __future__ import annotations
 
 from typing import Any
 
-from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, on_kernels
+from rnnbench_workloads.declare import Arrays, Fault, Remedy, Trigger, on_kernels
 from rnnbench_workloads.faults.one_cell import CELL, cell_answer, loop_over_cell
-from rnnbench_workloads.runners.once import differentiate
+from rnnbench_workloads.models.layer import is_looped
+from rnnbench_workloads.modes.helpers import differentiate
+from rnnbench_workloads.paddle_api import fixed, paddle
 
 
 def train_cell(wrap: Any, control: bool) -> Arrays:
-    paddle = paddle_api.modern()
     cell = paddle.nn.SimpleRNNCell(2, 2)
     weights = {"w": cell.weight_ih, "u": cell.weight_hh}
     for name, bias in zip(weights, (cell.bias_ih, cell.bias_hh)):
         weights[name].set_value(CELL[name].T.copy())
         bias.set_value(paddle.zeros([2]))
-    layer = wrap(cell) if control else paddle_api.to_static(wrap(cell))
+    layer = wrap(cell) if control else paddle.jit.to_static(wrap(cell), full_graph=True)
     every, _ = layer(paddle.to_tensor(CELL["x"]), paddle.to_tensor(CELL["h0"], stop_gradient=False))
     found = differentiate({"all": every}, weights, CELL)
-    return {k: v.T if k != "all" and v is not None else v for k, v in found.items()}
+    return {k: v.T if k != "all" else v for k, v in found.items()}
 
 
 def in_to_static(control: bool) -> Arrays:
-    return train_cell(lambda cell: paddle_api.modern().nn.RNN(cell, time_major=True), control)
+    return train_cell(lambda cell: paddle.nn.RNN(cell, time_major=True), control)
 
 
 def train_loop(loop: Any, control: bool = False) -> Arrays:
-    class Loop(paddle_api.modern().nn.Layer):  # type: ignore[misc]
+    class Loop(paddle.nn.Layer):  # type: ignore[misc]
         def __init__(self, cell: Any) -> None:
             super().__init__()
             self.cell, self.loop = cell, loop
@@ -38,7 +38,7 @@ def train_loop(loop: Any, control: bool = False) -> Arrays:
 
 
 def in_fixed(control: bool) -> Arrays:
-    return train_loop(paddle_api.kernels().dynamic_rnn, control)
+    return train_loop(fixed.dynamic_rnn, control)
 
 
 FAULT = Fault(
@@ -51,4 +51,5 @@ FAULT = Fault(
     expected=lambda control: cell_answer("all", from_zeros=False),
     implementations={"to_static": in_to_static, "fixed": on_kernels(in_fixed)},
     remedies={"to_static": Remedy(loop_over_cell, train_loop)},
+    triggers=[Trigger("layers", lambda o: is_looped(o) and o["mode"] == "to_static", apart=True)],
 )

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Expect, Fault, Remedy, on_kernels
-from rnnbench_workloads.faults.one_layer import call_cell_by_cell, load_weights
+from rnnbench_workloads.declare import Arrays, Expect, Fault, Remedy, Sign, Trigger, on_kernels
+from rnnbench_workloads.faults.remedies import call_cell_by_cell
+from rnnbench_workloads.models.layer import is_fused
+from rnnbench_workloads.modes.helpers import differentiate, load_weights
+from rnnbench_workloads.paddle_api import fixed, paddle
 from rnnbench_workloads.reference import recurrent
 from rnnbench_workloads.reference.arrays import widen
-from rnnbench_workloads.runners.once import differentiate
 
 
 def saturating(control: bool) -> Arrays:
@@ -20,9 +21,9 @@ def saturating(control: bool) -> Arrays:
     return {**weights, "x": x, "h0": np.ones_like(x), "d_out": np.ones_like(x)}
 
 
-def train_gru(control: bool, call: Any = None, ours: bool = False) -> Arrays:
-    paddle, inputs = paddle_api.modern(), saturating(control)
-    gru = (paddle_api.kernels() if ours else paddle.nn).GRU(1, 1)
+def train_gru(control: bool, call: Any = None, nn: Any = None) -> Arrays:
+    inputs = saturating(control)
+    gru = (nn or paddle.nn).GRU(1, 1)
     wrt = {**load_weights(gru, inputs), "x": paddle.to_tensor(inputs["x"], stop_gradient=False)}
     arguments = wrt["x"], paddle.to_tensor(inputs["h0"])
     out, _ = call(gru, *arguments) if call else gru(*arguments)
@@ -46,7 +47,13 @@ FAULT = Fault(
     expected=expected,
     implementations={
         "eager": train_gru,
-        "fixed": on_kernels(lambda control: train_gru(control, ours=True)),
+        "fixed": on_kernels(lambda control: train_gru(control, nn=fixed)),
     },
     remedies={"eager": Remedy(call_cell_by_cell, partial(train_gru, False))},
+    triggers=[
+        Trigger(
+            "layers", lambda o: is_fused(o) and o["cell"] == "gru" and o["scale"] > 1, apart=True
+        )
+    ],
+    signs=[Sign("layer", "gru, fused, not finite", "grad .*")],
 )

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads import paddle_api
 from rnnbench_workloads.declare import Arrays, Fault, Remedy
+from rnnbench_workloads.paddle_api import paddle
 
 
 def backward_each(losses: Any) -> None:
@@ -18,9 +18,7 @@ def backward_once(losses: Any) -> None:
 
 
 def through_own_layer(backward: Any) -> Arrays:
-    paddle = paddle_api.modern()
-
-    class Square(paddle_api.require("autograd.PyLayer")):  # type: ignore[misc]
+    class Square(paddle.autograd.PyLayer):  # type: ignore[misc]
         @staticmethod
         def forward(context: Any, x: Any) -> Any:
             context.save_for_backward(x)
@@ -33,7 +31,7 @@ def through_own_layer(backward: Any) -> Arrays:
     x = paddle.to_tensor(np.array([3], np.float32), stop_gradient=False)
     y = Square.apply(x)
     backward([y.sum(), (2 * y).sum()])
-    return {"grad x": paddle_api.gradient(x)}
+    return {"grad x": None if x.grad is None else np.array(x.grad)}
 
 
 FAULT = Fault(

@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads import paddle_api
 from rnnbench_workloads.declare import Arrays, Fault, upstream
+from rnnbench_workloads.modes.graph import FluidGraph, Graph
+from rnnbench_workloads.modes.helpers import differentiate, tensors
+from rnnbench_workloads.paddle_api import paddle
 from rnnbench_workloads.reference.arrays import finite_differences
-from rnnbench_workloads.runners.eager import leaves
-from rnnbench_workloads.runners.graph import Graph
-from rnnbench_workloads.runners.once import differentiate
 
 COLUMN = np.array([[1], [2]], np.float32)
 INPUTS = {"f": COLUMN, "twin": COLUMN.copy(), "d_out": np.ones((2, 2), np.float32)}
@@ -25,23 +24,23 @@ def expected(control: bool) -> Arrays:
 
 def in_graph(ops: Any, graph: Graph, control: bool) -> Arrays:
     with graph.building():
-        v = {"f": graph.parameter("f"), "twin": graph.api.create_parameter([2, 1], "float32")}
+        v = {"f": graph.parameter("f"), "twin": graph.create([2, 1], "float32")}
         graph.parameters["twin"] = v["twin"]
         graph.differentiate(out=product(ops, v, control))
     return graph.run()
 
 
 def in_fluid(control: bool) -> Arrays:
-    return in_graph(paddle_api.fluid().layers, Graph(INPUTS, legacy=True), control)
+    return in_graph(paddle.fluid.layers, FluidGraph(INPUTS), control)
 
 
 def in_static(control: bool) -> Arrays:
-    return in_graph(paddle_api.modern(), Graph(INPUTS), control)
+    return in_graph(paddle, Graph(INPUTS), control)
 
 
 def in_eager(control: bool) -> Arrays:
-    v = leaves(INPUTS, "f", "twin")
-    return differentiate({"out": product(paddle_api.modern(), v, control)}, v, INPUTS)
+    v = tensors(INPUTS, "f", "twin")
+    return differentiate({"out": product(paddle, v, control)}, v, INPUTS)
 
 
 FAULT = Fault(

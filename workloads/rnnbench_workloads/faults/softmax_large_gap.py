@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
+from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.families import Example
 
-from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy
+EXAMPLE = Example("losses", {"loss": "log_softmax", "gap": 120}, control={"gap": 1})
 
 
 def by_logsumexp(scores: Any) -> Any:
@@ -16,23 +16,6 @@ def by_logsumexp(scores: Any) -> Any:
     return scores - top - paddle.logsumexp(scores - top, -1, keepdim=True)
 
 
-def scored(control: bool) -> Any:
-    return np.array([[0, 2 if control else 100]], np.float32)
-
-
-def run_with(log_softmax: Any, control: bool = False) -> Arrays:
-    return {"logs": log_softmax(paddle_api.modern().to_tensor(scored(control))).numpy()}
-
-
-def expected(control: bool) -> Arrays:
-    scores = scored(control).astype(np.float64)
-    return {"logs": scores - np.logaddexp(*scores[0])}
-
-
-def in_eager(control: bool) -> Arrays:
-    return run_with(paddle_api.modern().nn.functional.log_softmax, control)
-
-
 FAULT = Fault(
     name="softmax_large_gap",
     hits="log_softmax or cross_entropy on scores that are far apart",
@@ -40,8 +23,15 @@ FAULT = Fault(
     guards="log_softmax and cross_entropy keep growing with the gap between scores.",
     symptom="On a CPU the gap is cut off at 64, so the loss saturates, and nothing is said.",
     remedy="Write the loss with logsumexp.",
-    control="a gap of 2",
-    expected=expected,
-    implementations={"eager": in_eager},
-    remedies={"eager": Remedy(by_logsumexp, run_with)},
+    control="a gap of 1",
+    remedies=EXAMPLE.remedy(by_logsumexp, "paddle.nn.functional.log_softmax", "by_logsumexp"),
+    triggers=[
+        Trigger(
+            "losses",
+            lambda o: o["gap"] > 64 and o["loss"] in ("log_softmax", "cross_entropy"),
+            apart=True,
+        )
+    ],
+    signs=[Sign("loss", "large gap")],
+    **EXAMPLE.case(),
 )

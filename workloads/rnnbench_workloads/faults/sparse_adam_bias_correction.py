@@ -1,5 +1,8 @@
-from rnnbench_workloads.declare import Fault, upstream
+from __future__ import annotations
+
+from rnnbench_workloads.declare import Fault, Sign, Trigger, upstream
 from rnnbench_workloads.faults.one_table import in_every_api, table_after
+from rnnbench_workloads.models.table import is_sparse_under
 
 FAULT = Fault(
     name="sparse_adam_bias_correction",
@@ -12,4 +15,6 @@ FAULT = Fault(
     reports=upstream(53052),
     expected=lambda control: table_after(0, 2),
     **in_every_api("Adam"),
+    triggers=[Trigger("tables", lambda o: is_sparse_under(o, "Adam"), apart=True, case="eager")],
+    signs=[Sign("update", "Adam, sparse")],
 )

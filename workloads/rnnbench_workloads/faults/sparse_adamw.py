@@ -1,24 +1,11 @@
 from __future__ import annotations
 
-import numpy as np
+from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.families import Example
+from rnnbench_workloads.faults.remedies import DENSE, dense_table
+from rnnbench_workloads.models.table import is_sparse_under
 
-from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, on_kernels
-from rnnbench_workloads.faults.first_step import gradient_of, looked_up, right_update, update_of
-from rnnbench_workloads.faults.one_table import dense_table
-
-# Whether AdamW decays the rows that were not looked up is a matter of taste: use them all.
-INPUTS, DECAY = looked_up(5), 0.01
-
-
-def in_eager(control: bool) -> Arrays:
-    return update_of(INPUTS, paddle_api.modern().nn.Embedding(5, 3, sparse=not control), "AdamW")
-
-
-def in_fixed(control: bool) -> Arrays:
-    nn = paddle_api.kernels()
-    table = nn.SparseEmbedding(5, 3)
-    return update_of(INPUTS, table, nn.SparseAdam([table], 1.0, weight_decay=DECAY, decoupled=True))
+EXAMPLE = Example("tables", {"sparse": True, "optimizer": "AdamW"}, control={"sparse": False})
 
 
 FAULT = Fault(
@@ -30,7 +17,8 @@ FAULT = Fault(
     remedy="Use sparse=False.",
     control="a dense table",
     undefined=True,
-    expected=lambda control: right_update(-np.sign(gradient_of(INPUTS)) - DECAY * INPUTS["table"]),
-    implementations={"eager": in_eager, "fixed": on_kernels(in_fixed)},
-    remedies={"eager": Remedy(dense_table, lambda code: update_of(INPUTS, code(5, 3), "AdamW"))},
+    remedies=EXAMPLE.remedy(dense_table, *DENSE),
+    triggers=[Trigger("tables", lambda o: is_sparse_under(o, "AdamW"), apart=True)],
+    signs=[Sign("update", "AdamW, sparse", loud=True)],
+    **EXAMPLE.case(fixed=True),
 )

@@ -1,22 +1,17 @@
 from __future__ import annotations
 
-from typing import Any
+from rnnbench_workloads.declare import Fault, Sign, Trigger, upstream
+from rnnbench_workloads.families import Example
+from rnnbench_workloads.faults.remedies import DENSE, dense_table
+from rnnbench_workloads.models.family import Options
 
-import numpy as np
-
-from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, on_kernels, upstream
-from rnnbench_workloads.faults.one_table import dense_table, sparse_table
+EXAMPLE = Example(
+    "tables", {"sparse": True, "clip": "value", "duplicates": True}, control={"sparse": False}
+)
 
 
-def clipped_step(make: Any) -> Arrays:
-    paddle = paddle_api.modern()
-    table, clip = make(4, 1), paddle_api.require("nn.ClipGradByValue")(1.5)
-    table.weight.set_value(np.ones((4, 1), np.float32))
-    sgd = paddle.optimizer.SGD(1.0, table.parameters(), grad_clip=clip)
-    table(paddle.to_tensor(np.array([1, 1, 2], np.int64))).sum().backward()
-    sgd.step()
-    return {"table": table.weight.numpy()}
+def meets(o: Options) -> bool:
+    return bool(o["sparse"] and o["mode"] == "eager" and o["clip"] in ("value", "range"))
 
 
 FAULT = Fault(
@@ -29,10 +24,8 @@ FAULT = Fault(
     control="a dense table",
     reports=upstream(9048),
     undefined=True,
-    expected=lambda control: {"table": np.array([[1], [-0.5], [0], [1]])},
-    implementations={
-        "eager": lambda control: clipped_step(dense_table if control else sparse_table),
-        "fixed": on_kernels(lambda control: clipped_step(paddle_api.kernels().SparseEmbedding)),
-    },
-    remedies={"eager": Remedy(dense_table, clipped_step)},
+    remedies=EXAMPLE.remedy(dense_table, *DENSE),
+    triggers=[Trigger("tables", meets, apart=True)],
+    signs=[Sign("update", "ClipGradByValue, sparse", loud=True)],
+    **EXAMPLE.case(fixed=True),
 )

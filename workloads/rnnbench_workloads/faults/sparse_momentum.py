@@ -1,19 +1,11 @@
 from __future__ import annotations
 
-from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, on_kernels
-from rnnbench_workloads.faults.first_step import gradient_of, looked_up, right_update, update_of
-from rnnbench_workloads.faults.one_table import dense_table
+from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.families import Example
+from rnnbench_workloads.faults.remedies import DENSE, dense_table
+from rnnbench_workloads.models.table import is_sparse_under
 
-INPUTS = looked_up(3)
-
-
-def in_eager(control: bool) -> Arrays:
-    return update_of(INPUTS, paddle_api.modern().nn.Embedding(5, 3, sparse=not control), "Momentum")
-
-
-def in_fixed(control: bool) -> Arrays:
-    return update_of(INPUTS, paddle_api.kernels().SparseEmbedding(5, 3), "Momentum")
+EXAMPLE = Example("tables", {"sparse": True, "optimizer": "Momentum"}, control={"sparse": False})
 
 
 FAULT = Fault(
@@ -24,8 +16,9 @@ FAULT = Fault(
     symptom="Some of those rows do not move, and nothing is said.",
     remedy="Use sparse=False.",
     control="a dense table",
-    expected=lambda control: right_update(-gradient_of(INPUTS)),
-    implementations={"eager": in_eager, "fixed": on_kernels(in_fixed)},
-    remedies={"eager": Remedy(dense_table, lambda code: update_of(INPUTS, code(5, 3), "Momentum"))},
     undefined=True,
+    remedies=EXAMPLE.remedy(dense_table, *DENSE),
+    triggers=[Trigger("tables", lambda o: is_sparse_under(o, "Momentum"), apart=True)],
+    signs=[Sign("update", "Momentum, sparse")],
+    **EXAMPLE.case(fixed=True),
 )

@@ -1,4 +1,6 @@
-from rnnbench_workloads.declare import Fault, upstream
+from __future__ import annotations
+
+from rnnbench_workloads.declare import Fault, Sign, Trigger, upstream
 from rnnbench_workloads.faults.one_table import in_every_api, table_after
 
 FAULT = Fault(
@@ -10,4 +12,13 @@ FAULT = Fault(
     reports=upstream(12442),
     expected=lambda control: table_after(2),
     **in_every_api("SGD", padding=0),
+    triggers=[
+        Trigger(
+            "tables", lambda o: o["sparse"] and o["padding"] is not None, apart=True, case="eager"
+        )
+    ],
+    signs=[
+        Sign("table", "sparse", "grad padding row"),
+        Sign("gradient", "graph, sparse", decisive=True),
+    ],
 )

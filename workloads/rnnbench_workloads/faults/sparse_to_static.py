@@ -1,11 +1,11 @@
-from rnnbench_workloads.declare import Fault, Remedy, on_kernels
-from rnnbench_workloads.faults.one_table import (
-    dense_table,
-    eager_step,
-    fixed_step,
-    sparse_table,
-    table_after,
-)
+from __future__ import annotations
+
+from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.families import Example
+from rnnbench_workloads.faults.remedies import DENSE, dense_table
+
+EXAMPLE = Example("tables", {"mode": "to_static", "sparse": True}, control={"sparse": False})
+
 
 FAULT = Fault(
     name="sparse_to_static",
@@ -16,12 +16,8 @@ FAULT = Fault(
     symptom="The table gets no gradient and never moves, and nothing is said.",
     remedy="Use sparse=False under to_static.",
     control="a dense table",
-    expected=lambda control: table_after(0, 2),
-    implementations={
-        "to_static": lambda control: eager_step(
-            "SGD", None, dense_table if control else sparse_table, True
-        ),
-        "fixed": on_kernels(lambda control: fixed_step(convert=True)),
-    },
-    remedies={"to_static": Remedy(dense_table, lambda code: eager_step("SGD", None, code, True))},
+    remedies=EXAMPLE.remedy(dense_table, *DENSE),
+    triggers=[Trigger("tables", lambda o: o["sparse"] and o["mode"] == "to_static")],
+    signs=[Sign("converted", "sparse", "grad .*", decisive=True)],
+    **EXAMPLE.case(fixed=True),
 )

@@ -2,9 +2,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from rnnbench_workloads import paddle_api
 from rnnbench_workloads.declare import Arrays, Fault
-from rnnbench_workloads.runners.graph import Graph
+from rnnbench_workloads.modes.graph import FluidGraph
+from rnnbench_workloads.paddle_api import paddle
 
 WIDTH, HIDDEN = 6, 4
 
@@ -15,8 +15,8 @@ def expected(control: bool) -> Arrays:
 
 
 def in_fluid(control: bool) -> Arrays:
-    fluid, graph, layers = paddle_api.fluid(), Graph({}, legacy=True), 1 if control else 2
-    with graph.api.module.program_guard(graph.main, graph.startup):
+    fluid, graph, layers = paddle.fluid, FluidGraph({}), 1 if control else 2
+    with graph.api.program_guard(graph.main, graph.startup):
         x = fluid.data("x", [5, -1, WIDTH])
         h0, c0 = (fluid.data(name, [2 * layers, -1, HIDDEN]) for name in ("h0", "c0"))
         fluid.layers.lstm(x, h0, c0, 5, HIDDEN, layers, is_bidirec=True)

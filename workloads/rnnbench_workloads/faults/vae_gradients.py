@@ -1,17 +1,18 @@
 from __future__ import annotations
 
+import inspect
 from functools import partial
 from typing import Any, Callable
 
 import numpy as np
 
 from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import REFUSED, Arrays, Expect, Fault, Remedy, upstream
+from rnnbench_workloads.declare import REFUSED, Arrays, Expect, Fault, Remedy, Sign, upstream
+from rnnbench_workloads.modes.graph import FluidGraph, Graph
+from rnnbench_workloads.modes.helpers import differentiate, tensors
+from rnnbench_workloads.paddle_api import paddle
 from rnnbench_workloads.reference.arrays import random_inputs, widen
 from rnnbench_workloads.reference.recurrent import sigmoid
-from rnnbench_workloads.runners.eager import leaves
-from rnnbench_workloads.runners.graph import Graph
-from rnnbench_workloads.runners.once import differentiate
 
 WEIGHTS = {
     "hide": (784, 512),
@@ -84,7 +85,7 @@ def written_properly(cross_entropy: Any, decoded: Any, image: Any) -> Any:
 
 
 def in_fluid(control: bool, proper: Any = written_properly) -> Arrays:
-    fluid = paddle_api.fluid()
+    fluid = paddle.fluid
     layers = fluid.layers
 
     def run(mistake: str) -> Arrays:
@@ -93,7 +94,7 @@ def in_fluid(control: bool, proper: Any = written_properly) -> Arrays:
                 return layers.gaussian_random([-1, 2], NOISE, 0.0)
             return layers.gaussian_random_batch_size_like(like, [-1, 2], mean=NOISE, std=0.0)
 
-        graph = Graph(INPUTS, legacy=True)
+        graph = FluidGraph(INPUTS)
         with graph.building():
             v = {"image": graph.data("image", 0), **{k: graph.parameter(k) for k in WEIGHTS}}
             pair = [layers.sigmoid(decode(layers, v, draw)), v["image"]]
@@ -107,18 +108,23 @@ def in_fluid(control: bool, proper: Any = written_properly) -> Arrays:
     return attempts(run, control)
 
 
-def modern_loss(v: Arrays, mistake: str, proper: Any) -> Any:
-    paddle = paddle_api.modern()
+def soft_cross_entropy(probabilities: Any, label: Any) -> Any:
+    """Per row, without a softmax. 2.0 has that only in fluid."""
+    function = paddle.nn.functional.cross_entropy
+    if "use_softmax" not in inspect.signature(function).parameters:
+        return paddle.fluid.layers.cross_entropy(probabilities, label, soft_label=True)
+    loss = function(probabilities, label, soft_label=True, reduction="none", use_softmax=False)
+    return paddle.reshape(loss, [-1, 1])
 
+
+def modern_loss(v: Arrays, mistake: str, proper: Any) -> Any:
     def draw(like: Any) -> Any:
         return paddle.normal(
             NOISE, 0.0, [-1, 2] if mistake == "open noise shape" else paddle.shape(like)
         )
 
     pair = [paddle.nn.functional.sigmoid(decode(paddle, v, draw)), v["image"]]
-    return proper(
-        paddle_api.soft_cross_entropy, *pair[:: -1 if mistake == "swapped arguments" else 1]
-    )
+    return proper(soft_cross_entropy, *pair[:: -1 if mistake == "swapped arguments" else 1])
 
 
 def in_static(control: bool, proper: Any = written_properly) -> Arrays:
@@ -135,10 +141,10 @@ def in_static(control: bool, proper: Any = written_properly) -> Arrays:
 
 
 def in_eager(control: bool, proper: Any = written_properly) -> Arrays:
-    image = paddle_api.modern().to_tensor(INPUTS["image"])
+    image = paddle.to_tensor(INPUTS["image"])
 
     def run(mistake: str) -> Arrays:
-        weights = leaves(INPUTS, *WEIGHTS)
+        weights = tensors({k: INPUTS[k] for k in WEIGHTS}, *WEIGHTS)
         loss = modern_loss({"image": image, **weights}, mistake, proper)
         return differentiate({"loss": loss}, weights, INPUTS)
 
@@ -164,4 +170,5 @@ FAULT = Fault(
         "static": Remedy(written_properly, lambda code: in_static(True, code), as_control=True),
         "eager": Remedy(written_properly, lambda code: in_eager(True, code), as_control=True),
     },
+    signs=[Sign("gradient", "soft label", decisive=True)],
 )

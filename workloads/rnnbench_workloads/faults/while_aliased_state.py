@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, on_kernels
-from rnnbench_workloads.runners.graph import Graph
+from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, on_kernels
+from rnnbench_workloads.modes.graph import Graph
+from rnnbench_workloads.paddle_api import fixed, paddle
 
 INPUTS = {"a": np.ones(1, np.float32), "b": np.full(1, 2, np.float32)}
 
@@ -22,26 +22,26 @@ def expected(control: bool) -> Arrays:
 
 
 def in_static(control: bool, returned: Any = lambda a, b: (a, b)) -> Arrays:
-    paddle, graph = paddle_api.modern(), Graph(INPUTS, train=False)
+    graph = Graph(INPUTS)
     with graph.building():
         _, a, b = paddle.static.nn.while_loop(
             lambda t, a, b: t < 2,
             lambda t, a, b: [t + 1, *returned(*advance(a, b, control))],
             [paddle.zeros([1], "int64"), graph.data("a"), graph.data("b")],
         )
-        graph.fetch(**{"a + 10b": a + 10 * b})
+        graph.fetches.update({"a + 10b": a + 10 * b})
     return graph.run()
 
 
 def in_fixed(control: bool) -> Arrays:
-    paddle, nn, graph = paddle_api.modern(), paddle_api.kernels(), Graph(INPUTS, train=False)
+    graph = Graph(INPUTS)
     with graph.building():
-        _, (a, b) = nn.dynamic_rnn(
+        _, (a, b) = fixed.dynamic_rnn(
             lambda x, memory: (x, advance(memory[0], memory[1], control)),
             paddle.zeros([1, 2, 1]),
             (graph.data("a"), graph.data("b")),
         )
-        graph.fetch(**{"a + 10b": a + 10 * b})
+        graph.fetches.update({"a + 10b": a + 10 * b})
     return graph.run()
 
 
@@ -63,4 +63,5 @@ FAULT = Fault(
     implementations={"static": in_static, "fixed": on_kernels(in_fixed)},
     varies=True,
     remedies={"static": Remedy(kept_apart, lambda code: in_static(False, code))},
+    signs=[Sign("graph", "loop")],
 )

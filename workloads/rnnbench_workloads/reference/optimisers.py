@@ -141,15 +141,21 @@ class Rule:
         return -self.state["rate"] * np.sign(self.state["last"])
 
 
-def clip_by_value(gradients: Arrays, low: float, high: float) -> Arrays:
-    return {name: np.clip(gradient, low, high) for name, gradient in gradients.items()}
+def penalty(value: Any, l1: bool, coefficient: float) -> Any:
+    """What a regularizer adds to the gradient."""
+    return coefficient * (np.sign(value) if l1 else value)
 
 
-def clip_by_global_norm(gradients: Arrays, limit: float, order: float = 2) -> Arrays:
-    every = np.concatenate([np.zeros(1), *(np.ravel(gradient) for gradient in gradients.values())])
-    scale = limit / max(float(np.linalg.norm(every, order)), limit)
-    return {name: gradient * scale for name, gradient in gradients.items()}
-
-
-def clip_by_norm(gradients: Arrays, limit: float) -> Arrays:
-    return {name: clip_by_global_norm({name: g}, limit)[name] for name, g in gradients.items()}
+def clipped(gradients: Arrays, clip: str, given: Mapping[str, Any]) -> Arrays:
+    """By Paddle's class or function of that name, with those arguments."""
+    if clip in ("ClipGradByValue", "clip_grad_value_"):
+        high = given.get("max", given.get("clip_value"))
+        return {
+            name: np.clip(own, given.get("min", -high), high) for name, own in gradients.items()
+        }
+    limit, order = given.get("clip_norm", given.get("max_norm")), float(given.get("norm_type", 2))
+    norms = {name: np.linalg.norm(np.ravel(own), order) for name, own in gradients.items()}
+    if clip != "ClipGradByNorm":
+        norms = dict.fromkeys(norms, np.linalg.norm(np.array([0, *norms.values()]), order))
+    margin = 1e-6 if clip == "clip_grad_norm_" else 0
+    return {name: own * limit / max(norms[name] + margin, limit) for name, own in gradients.items()}

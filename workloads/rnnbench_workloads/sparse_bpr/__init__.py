@@ -8,11 +8,11 @@ import numpy as np
 
 from rnnbench_workloads.declare import (
     Arrays,
+    Deferred,
     Dims,
     Implementation,
     Work,
     Workload,
-    deferred,
     exportable,
     modules,
     on_kernels,
@@ -78,8 +78,8 @@ WORKLOAD = Workload(
         **modules(__name__, "fluid", "static"),
         "eager": exportable(f"{__name__}.eager"),
         **modules(__name__, "to_static"),
-        "fixed": on_kernels(deferred(f"{__name__}.fixed")),
-        "torch": Implementation(deferred(f"{__name__}.torch"), "torch"),
+        "fixed": on_kernels(Deferred(f"{__name__}.fixed")),
+        "torch": Implementation(Deferred(f"{__name__}.torch"), "torch"),
     },
     footprint=lambda d: (
         d["width"] * (24 * (d["users"] + d["items"]) + 100 * d["batch"] * (2 + d["negatives"]))

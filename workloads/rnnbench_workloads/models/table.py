@@ -1,4 +1,4 @@
-"""An embedding table and a bias under each optimiser: the options, and the right answers."""
+"""An embedding table and a bias under each optimiser: options, builder and right answers."""
 
 from __future__ import annotations
 
@@ -7,54 +7,20 @@ from typing import Any, Sequence
 import numpy as np
 
 from rnnbench_workloads.declare import Arrays, Expect
-from rnnbench_workloads.families.family import Options, Trap
-from rnnbench_workloads.reference import optimisers
+from rnnbench_workloads.models import optimiser
+from rnnbench_workloads.models.family import Options
+from rnnbench_workloads.models.optimiser import CLIPS, DECAY, SHARE, TAKE_SPARSE, TUNINGS
+from rnnbench_workloads.modes.program import Code, call, layer_class
 from rnnbench_workloads.reference.optimisers import DEFAULT_SETTINGS
 
-_EVERY = " ".join(DEFAULT_SETTINGS)
-_MASTER = "SGD Momentum Adam AdamW Lamb ASGD Rprop"
-# An optimiser's own arguments: a value other than the default, and the optimisers that take it.
-TUNINGS: dict[str, tuple[Any, str]] = {
-    "beta1": (0.5, "Adam AdamW Lamb Adamax NAdam RAdam"),
-    "beta2": (0.7, "Adam AdamW Lamb Adamax NAdam RAdam"),
-    "epsilon": (0.1, "Adagrad Adam AdamW RMSProp Lamb Adamax Adadelta NAdam RAdam"),
-    "momentum": (0.5, "Momentum RMSProp"),
-    "rho": (0.6, "RMSProp Adadelta"),
-    "use_nesterov": (True, "Momentum"),
-    "rescale_grad": (0.5, "Momentum"),
-    "initial_accumulator_value": (0.5, "Adagrad"),
-    "amsgrad": (True, "Adam AdamW"),
-    "centered": (True, "RMSProp"),
-    "always_adapt": (True, "Lamb"),
-    "momentum_decay": (0.5, "NAdam"),
-    "batch_num": (2, "ASGD"),
-    "learning_rate_range": ((0.2, 0.28), "Rprop"),
-    "etas": ((0.3, 1.6), "Rprop"),
-    "use_multi_tensor": (True, "Momentum Adam"),
-    "multi_precision": (True, _MASTER),  # changes nothing in float32 or float64
-    "use_lowprecision_moment": (True, "AdamW"),  # nor does this
-    "name": ("named", _EVERY),
-}
-# These take a sparse gradient. The others raise.
-TAKE_SPARSE = ("SGD", "Momentum", "Adagrad", "Adam", "AdamW", "RMSProp", "Lamb")
-
-TABLE_OPTIONS: dict[str, Sequence[Any]] = {
+_MAX_NORM = 0.9
+OPTIONS: dict[str, Sequence[Any]] = {
     "mode": ("eager", "to_static", "static", "export"),
     "sparse": (False, True),
     "optimizer": tuple(DEFAULT_SETTINGS),
     "tuning": ("", *TUNINGS),
     "lazy": (False, True),
-    "clip": (
-        "",
-        "value",
-        "range",
-        "norm",
-        "global norm",
-        "global norm named",
-        "norm_",
-        "max_",
-        "value_",
-    ),
+    "clip": ("", *CLIPS),
     "unclipped_bias": (False, True),
     "decay": ("", "float", "L2", "L1", "on the table", "not on the bias", "none"),
     "rate": ("constant", "scheduled", "set", "on the table", "by group", "group with settings"),
@@ -75,27 +41,6 @@ TABLE_OPTIONS: dict[str, Sequence[Any]] = {
     "onednn": (False, True),
     "seed": range(1000),
 }
-RATE, DECAY, LIMIT, LOW, MAX_NORM, SHARE = 0.25, 0.05, 1.2, -0.7, 0.9, 0.5
-OWN_DECAY = {"AdamW": "weight_decay", "Lamb": "lamb_weight_decay"}  # which is 0.01 by default
-
-
-def tuned(o: Options) -> Options:
-    """The optimiser's own arguments. AMSGrad changes nothing until the second moment falls."""
-    names = ["amsgrad", "beta2"] if o["tuning"] == "amsgrad" else [o["tuning"]]
-    return {name: TUNINGS[name][0] for name in names if name}
-
-
-def _valid_optimiser(o: Options) -> bool:
-    name = o["optimizer"]
-    if o["tuning"] and name not in TUNINGS[o["tuning"]][1].split():
-        return False
-    if o["lazy"] and not (o["sparse"] and name in ("Adam", "AdamW") and o["mode"] == "eager"):
-        return False
-    if name in OWN_DECAY:
-        return o["decay"] in ("", "float", "not on the bias", "none")
-    if name == "Rprop":
-        return not o["decay"] and o["rate"] == "constant"
-    return o["decay"] not in ("not on the bias", "none")
 
 
 def _valid_sparse(o: Options) -> bool:
@@ -120,7 +65,7 @@ def _valid_mode(o: Options) -> bool:
     return o["sequence"] in ("plain", "changing shapes")
 
 
-def valid_table(o: Options) -> bool:
+def valid(o: Options) -> bool:
     if o["unclipped_bias"] and (not o["clip"] or o["clip"].endswith("_")):
         return False
     if o["duplicates"] == "all padding" and o["padding"] is None:
@@ -133,16 +78,17 @@ def valid_table(o: Options) -> bool:
         return False  # Paddle says that it has no such kernel
     if "group" in o["rate"] and o["clip"].startswith("global"):
         return False  # whether that norm spans the groups is a matter of taste
-    return _valid_optimiser(o) and _valid_mode(o) and (not o["sparse"] or _valid_sparse(o))
+    return optimiser.valid(o) and _valid_mode(o) and (not o["sparse"] or _valid_sparse(o))
 
 
-def suits_our_tables(o: Options) -> bool:
+def suits_ours(o: Options) -> bool:
     plain = o["form"] == "layer" and not (o["max_norm"] or o["scale_grad_by_freq"] or o["named"])
     if not (plain and o["mode"] == "eager"):
         return False
     if not o["lazy"]:
         # Any of Paddle's optimisers, which then gets a dense gradient, and keeps its own faults.
-        return not o["sparse"] and not any(trap.meets(o) for trap in TABLE_TRAPS)
+        loses_decay = (o["rate"], o["decay"]) == ("by group", "on the table")
+        return not (o["sparse"] or loses_decay or o["tuning"] == "rescale_grad")
     takes = o["tuning"] in ("", "beta1", "beta2", "epsilon") and o["rate"] in (
         "constant",
         "scheduled",
@@ -150,33 +96,41 @@ def suits_our_tables(o: Options) -> bool:
     return takes and not o["clip"] and o["decay"] in ("", "float")
 
 
-def _sparse_with(*names: str) -> Any:
-    return lambda o: o["sparse"] and o["optimizer"] in names and o["mode"] != "export"
+def _lookup_arguments(o: Options) -> Arrays:
+    """Only those that differ from their defaults, so that the defaults are tested too."""
+    given = {name: o[name] for name in ("sparse", "scale_grad_by_freq") if o[name]}
+    given.update({} if o["padding"] is None else {"padding_idx": o["padding"]})
+    given.update({"max_norm": _MAX_NORM} if o["max_norm"] else {})
+    given.update({"norm_type": 1.0} if o["max_norm"] == 1 else {})
+    return {**given, "name": "named"} if o["named"] else given
 
 
-def _onednn_sgd(o: Options) -> bool:
-    return bool(o["mode"] == "static" and o["onednn"] and o["optimizer"] == "SGD")
+def constructor(o: Options, ours: bool = False) -> Code:
+    given = {} if o["form"] == "function" else _lookup_arguments(o)
+    attr: Arrays = {"learning_rate": SHARE} if o["rate"] == "on the table" else {}
+    if o["decay"] == "on the table":
+        attr["regularizer"] = call("paddle.regularizer.L2Decay", DECAY)
+    if o["form"] == "frozen":
+        attr["trainable"] = False
+    given.update({"weight_attr": call("paddle.ParamAttr", **attr)} if attr else {})
+    if o["form"] == "placed":
+        given.update(dtype=o["dtype"], device=call("paddle.get_device"))
+    kind = "fixed.SparseEmbedding" if ours else "paddle.nn.Embedding"
+    return call(kind, num_embeddings=o["rows"], embedding_dim=o["width"], **given)
 
 
-def _clips_values(o: Options, mode: str) -> bool:
-    return bool(o["mode"] == mode and o["clip"] in ("value", "range"))
+def model_class(o: Options, ours: bool = False) -> str:
+    attr = [call("paddle.ParamAttr", need_clip=False)] * o["unclipped_bias"]
+    bias, rows = call("self.create_parameter", [o["width"]], *attr), "self.table(ids)"
+    if o["form"] == "function":
+        given = {"x": Code("ids"), "weight": Code("self.table.weight"), **_lookup_arguments(o)}
+        rows = call("paddle.nn.functional.embedding", **given)
+    made = f"self.table = {constructor(o, ours)}", f"self.bias = {bias}"
+    return layer_class(made, "ids", [f"return {rows} + self.bias"])
 
 
-TABLE_TRAPS = (
-    Trap("sparse_adamw/eager", _sparse_with("AdamW"), True),
-    Trap("sparse_momentum/eager", _sparse_with("Momentum"), True),
-    Trap("sparse_clip_by_value/eager", lambda o: o["sparse"] and _clips_values(o, "eager"), True),
-    Trap("graph_clip_by_value/static", lambda o: _clips_values(o, "static"), True),
-    Trap("onednn_sgd/static", _onednn_sgd, True),
-    Trap("onednn_square_bias/static", lambda o: o["mode"] == "static" and o["onednn"]),
-    Trap("graph_asgd/static", lambda o: o["mode"] == "static" and o["tuning"] == "batch_num"),
-    Trap("momentum_rescale/eager", lambda o: o["tuning"] == "rescale_grad"),
-    Trap(
-        "group_regularizer/eager", lambda o: (o["rate"], o["decay"]) == ("by group", "on the table")
-    ),
-    Trap("sparse_adam_bias_correction/eager", _sparse_with("Adam")),
-    Trap("sparse_padding_row/eager", lambda o: o["sparse"] and o["padding"] is not None),
-)
+def is_sparse_under(o: Options, *optimisers: str) -> bool:
+    return bool(o["sparse"] and o["optimizer"] in optimisers and o["mode"] != "export")
 
 
 def first_values(o: Options) -> Arrays:
@@ -185,7 +139,7 @@ def first_values(o: Options) -> Arrays:
     return {"table": table.astype(o["dtype"]), "bias": bias.astype(o["dtype"])}
 
 
-def table_batches(o: Options) -> list[list[Arrays]]:
+def batches(o: Options) -> list[list[Arrays]]:
     """For each step, its batches. One has `ids` and `d_rows` for each lookup, and `d_table`."""
     rng, padding = np.random.RandomState(o["seed"] + 1), o["padding"]
     # Each column keeps its sign within a step, so that no gradient cancels to mere rounding.
@@ -216,17 +170,20 @@ def table_batches(o: Options) -> list[list[Arrays]]:
             )
         return {k: v.astype(o["dtype"]) if v.dtype.kind == "f" else v for k, v in made.items()}
 
+    def used(made: Arrays) -> Arrays:
+        return {name: array for name, array in made.items() if o["tied"] or name != "d_table"}
+
     each = 2 if o["sequence"] == "accumulated" else 1
-    return [[batch(step) for _ in range(each)] for step in range(o["steps"])]
+    return [[used(batch(step)) for _ in range(each)] for step in range(o["steps"])]
 
 
-def _look_up(o: Options, values: Arrays, gradients: Arrays, ids: Any, cotangent: Any) -> Any:
+def look_up(o: Options, values: Arrays, gradients: Arrays, ids: Any, cotangent: Any) -> Any:
     """Return the rows plus the bias, and add to `gradients`."""
     table = values["table"]
     if o["max_norm"]:  # rescales the table's own rows, as they are looked up
         used = np.unique(ids)
         norms = np.linalg.norm(table[used], o["max_norm"], axis=1, keepdims=True)
-        table[used] *= np.minimum(1, MAX_NORM / np.maximum(norms, 1e-30))
+        table[used] *= np.minimum(1, _MAX_NORM / np.maximum(norms, 1e-30))
     real = ids != (-1 if o["padding"] is None else o["padding"] % o["rows"])
     counts = np.bincount(ids.ravel())[ids][..., None] if o["scale_grad_by_freq"] else 1
     np.add.at(gradients["table"], ids[real], (cotangent / counts)[real])
@@ -234,69 +191,27 @@ def _look_up(o: Options, values: Arrays, gradients: Arrays, ids: Any, cotangent:
     return table[ids] * real[..., None] + values["bias"]
 
 
-def _clipped(o: Options, gradients: Arrays) -> Arrays:
-    own = {k: v for k, v in gradients.items() if not (k == "bias" and o["unclipped_bias"])}
-    if o["clip"] in ("value", "value_", "range"):
-        own = optimisers.clip_by_value(own, LOW if o["clip"] == "range" else -LIMIT, LIMIT)
-    elif o["clip"] == "norm":
-        own = optimisers.clip_by_norm(own, LIMIT)
-    elif o["clip"]:
-        own = optimisers.clip_by_global_norm(own, LIMIT, np.inf if o["clip"] == "max_" else 2)
-    return {**gradients, **own}
-
-
-def group_settings(o: Options) -> Arrays:
-    """What the table's parameter group has of its own, besides its rate."""
-    if o["rate"] != "group with settings":
-        return {}
-    names = ("beta1", "beta2", "epsilon", "momentum", "rho")
-    own = {k: TUNINGS[k][0] for k in names if o["optimizer"] in TUNINGS[k][1].split()}
-    return {**own, OWN_DECAY[o["optimizer"]]: DECAY} if o["optimizer"] in OWN_DECAY else own
-
-
-def _rule(o: Options, parameter: str) -> optimisers.Rule:
-    if parameter == "table" and o["rate"] == "group with settings":
-        return optimisers.Rule(o["optimizer"], group_settings(o), DECAY)
-    spared = o["decay"] == "none" or (o["decay"] == "not on the bias" and parameter == "bias")
-    decay = 0.0 if spared else DECAY if o["decay"] else 0.01
-    return optimisers.Rule(o["optimizer"], tuned(o), decay)
-
-
-def _penalty(o: Options, parameter: str, value: Any) -> Any:
-    if (
-        o["optimizer"] in OWN_DECAY
-        or not o["decay"]
-        or (o["decay"] == "on the table" and parameter == "bias")
-    ):
-        return 0
-    return DECAY * (np.sign(value) if o["decay"] == "L1" else value)
-
-
-def _rate(o: Options, parameter: str, step: int) -> float:
-    if o["rate"] in ("scheduled", "set"):
-        return RATE * SHARE**step
-    return RATE * SHARE if o["rate"] != "constant" and parameter == "table" else RATE
-
-
-def expected_of_table(o: Options) -> Arrays:
+def expected(o: Options) -> Arrays:
     start = {name: value.astype(np.float64) for name, value in first_values(o).items()}
     values = {name: value.copy() for name, value in start.items()}
     looked_up = []
     trained = [] if o["mode"] == "export" else ["bias"] if o["form"] == "frozen" else list(values)
-    rules = {name: _rule(o, name) for name in trained}
-    for step, batches in enumerate(table_batches(o)):
+    rules = {name: optimiser.rule(o, name) for name in trained}
+    for step, own in enumerate(batches(o)):
         gradients = {name: np.zeros_like(value) for name, value in values.items()}
-        for batch in batches:
+        for batch in own:
             for n in range(o["lookups"]):
-                rows = _look_up(o, values, gradients, batch[f"ids{n}"], batch[f"d_rows{n}"])
+                rows = look_up(o, values, gradients, batch[f"ids{n}"], batch[f"d_rows{n}"])
                 looked_up.append(rows.ravel())
             gradients["table"] += batch["d_table"] if o["tied"] else 0
         touched = gradients["table"].any(axis=1, keepdims=True)
-        for name, gradient in _clipped(o, {name: gradients[name] for name in trained}).items():
+        for name, gradient in optimiser.clipped(
+            o, {name: gradients[name] for name in trained}
+        ).items():
             lazy_rows = touched if o["lazy"] and name == "table" else True
-            gradient = gradient + _penalty(o, name, values[name])
+            gradient = gradient + optimiser.penalty(o, name, values[name])
             values[name] += rules[name].update(
-                values[name], gradient, _rate(o, name, step), lazy_rows
+                values[name], gradient, optimiser.rate(o, name, step), lazy_rows
             )
     results = {"rows": np.concatenate(looked_up)}
     results.update({"update of " + name: values[name] - start[name] for name in start})

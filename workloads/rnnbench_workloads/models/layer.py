@@ -1,4 +1,4 @@
-"""The recurrent layers, cells and wrappers: their options, their inputs, and the right answers."""
+"""The recurrent layers, cells and wrappers: their options, builder, inputs and right answers."""
 
 from __future__ import annotations
 
@@ -7,12 +7,28 @@ from typing import Any, Sequence
 import numpy as np
 
 from rnnbench_workloads.declare import Arrays, Expect
-from rnnbench_workloads.families.family import Options, Trap
-from rnnbench_workloads.families.sequences import RATE, SEQUENCES
+from rnnbench_workloads.models.family import Options
+from rnnbench_workloads.models.sequences import RATE, SEQUENCES, Turns
+from rnnbench_workloads.modes.program import Code, block, call, layer_class
 from rnnbench_workloads.reference import recurrent
 from rnnbench_workloads.reference.arrays import normal, widen
 
-LAYER_OPTIONS: dict[str, Sequence[Any]] = {
+
+class Argument(tuple):  # type: ignore[type-arg]
+    """The choices of an option that is passed to Paddle under its own name, if not the first.
+
+    The audit reads it back from a script's layers, and a capture replays it.
+    """
+
+    def __new__(cls, *choices: Any, of_cells: bool = False) -> Argument:
+        made = super().__new__(cls, choices)
+        made.of_cells = of_cells
+        return made
+
+    of_cells: bool  # a cell takes it too, and not only a whole layer
+
+
+OPTIONS: dict[str, Sequence[Any]] = {
     "mode": ("eager", "to_static", "static", "export"),
     "form": ("layer", "wrapper", "cell"),  # nn.LSTM; nn.RNN or nn.BiRNN; a loop of the user's own
     "cell": ("lstm", "gru", "tanh", "relu"),
@@ -28,8 +44,8 @@ LAYER_OPTIONS: dict[str, Sequence[Any]] = {
     "dtype": ("float32", "float64"),
     "no_bias": ("", "bias_ih", "bias_hh", "bias_ih bias_hh"),
     "attr": ("", "weight_ih", "weight_hh", "bias_ih", "bias_hh"),  # which is given a ParamAttr
-    "proj_size": (0, 2),
-    "dropout": (0.0, 0.5),  # where it must do nothing: the family `dropout` has the rest
+    "proj_size": Argument(0, 2, of_cells=True),
+    "dropout": Argument(0.0, 0.5),  # where it must do nothing: see the family `dropout`
     "eval_mode": (False, True),
     "nan_padding": (False, True),
     "frozen": ("", "x", "h0", "c0", "x h0 c0", "weight_ih_l0", "weight_hh_l0", "bias_hh_l0"),
@@ -70,7 +86,7 @@ def _valid_mode(o: Options) -> bool:
     return o["sequence"] in _WHOLE_PROGRAM_SEQUENCES
 
 
-def valid_layer(o: Options) -> bool:
+def valid(o: Options) -> bool:
     if o["cell"] != "lstm" and (o["proj_size"] or o["loss"] == "c"):
         return False
     if not o["lengths"] and (o["nan_padding"] or o["lengths_dtype"] != "int64"):
@@ -78,7 +94,7 @@ def valid_layer(o: Options) -> bool:
     if o["attr"] in o["no_bias"].split() or o["proj_size"] >= o["hidden"]:
         return False
     sizes = o["steps"], o["batch"], max(o["hidden"], o["width"])
-    if max(sizes) > 70 and (np.prod(sizes) > 20_000 or (o["steps"] > 70 and not _fused(o))):
+    if max(sizes) > 70 and (np.prod(sizes) > 20_000 or (o["steps"] > 70 and not is_fused(o))):
         return False  # too slow
     # Such models magnify rounding from step to step, until right answers differ.
     wild = o["attr"].startswith("weight") or o["scale"] > 1 or o["steps"] > 7
@@ -90,69 +106,107 @@ def valid_layer(o: Options) -> bool:
 _DESCENDING = ("optimiser steps", "train then eval", "save then load", "copied")
 
 
-def suits_our_layers(o: Options) -> bool:
+def suits_ours(o: Options) -> bool:
     return bool(o["form"] == "layer" and o["mode"] == "eager")
 
 
-def _fused(o: Options) -> bool:
+def is_fused(o: Options) -> bool:
     """It runs on Paddle's `rnn` operator, and not cell by cell."""
     return bool(o["form"] == "layer" and not o["proj_size"])
 
 
-def _trains(o: Options) -> bool:
+def trains(o: Options) -> bool:
     return bool(o["mode"] != "export" and o["sequence"] != "streaming")
 
 
-def _looped(o: Options) -> bool:
-    return not _fused(o) and o["form"] != "cell"
+def is_looped(o: Options) -> bool:
+    return not is_fused(o) and o["form"] != "cell"
 
 
-def _projected_cell_from_zeros(o: Options) -> bool:
-    return bool(o["form"] != "layer" and o["proj_size"] and not o["initial_states"])
+def state_names(o: Options) -> list[str]:
+    return ["h", "c"] if o["cell"] == "lstm" else ["h"]
 
 
-def _serves_cells_in_float64(o: Options) -> bool:
-    return bool(o["mode"] == "export" and o["dtype"] == "float64" and not _fused(o))
+def arguments(o: Options) -> list[str]:
+    """Of the model's `forward`."""
+    states = [name + "0" for name in state_names(o) if o["initial_states"]]
+    return ["x", *["lengths"] * bool(o["lengths"]), *states]
 
 
-def _serves_narrow_cells(o: Options) -> bool:
-    return bool(o["mode"] == "export" and 1 in (o["width"], o["hidden"]) and not _fused(o))
+def paddles_arguments() -> dict[str, Argument]:
+    return {name: own for name, own in OPTIONS.items() if isinstance(own, Argument)}
 
 
-def _accumulates_over_programs(o: Options) -> bool:
-    several = o["mode"] == "to_static" and not o["open_shapes"]
-    return bool(several and o["sequence"] == "accumulated over shapes")
+def constructor(o: Options, ours: bool = False) -> Code:
+    """With only the arguments that differ from their defaults, so that those are tested too."""
+    kind = {"lstm": "LSTM", "gru": "GRU"}.get(o["cell"], "SimpleRNN")
+    given = {"input_size": o["width"], "hidden_size": o["hidden"]}
+    given.update({name + "_attr": False for name in o["no_bias"].split()})
+    if o["attr"]:
+        start = call("paddle.nn.initializer.Constant", attr_start(o))
+        given[o["attr"] + "_attr"] = call(
+            "paddle.ParamAttr", initializer=start, learning_rate=ATTR_RATE
+        )
+    for name, choices in paddles_arguments().items():
+        if o[name] != choices[0] and (o["form"] == "layer" or choices.of_cells):
+            given[name] = o[name]
+
+    def chosen(**values: Any) -> Arrays:
+        return {name: value for name, value in values.items() if value}
+
+    given.update(chosen(activation=o["cell"] == "relu" and "relu", name=o["named"] and "named"))
+    if o["form"] == "layer":
+        direction = "bidirectional" if o["bidirectional"] is True else o["bidirectional"]
+        more = chosen(num_layers=o["layers"] > 1 and o["layers"], direction=direction)
+        more.update(chosen(time_major=o["time_major"]))
+        return call(f"{'fixed' if ours else 'paddle.nn'}.{kind}", **given, **more)
+    cell, more = call(f"paddle.nn.{kind}Cell", **given), chosen(time_major=o["time_major"])
+    if o["form"] == "cell":
+        return cell
+    if o["bidirectional"]:
+        return call("paddle.nn.BiRNN", cell_fw=cell, cell_bw=cell, **more)
+    return call("paddle.nn.RNN", cell=cell, **more, **chosen(is_reverse=o["reverse"]))
 
 
-LAYER_TRAPS = (
-    Trap("lstm_without_bias/eager", lambda o: o["form"] == "layer" and o["no_bias"], True),
-    Trap("eval_mode_backward/eager", lambda o: _fused(o) and o["eval_mode"] and _trains(o), True),
-    Trap("frozen_weight/eager", lambda o: _fused(o) and "_l0" in o["frozen"] and _trains(o), True),
-    Trap("projected_cell_state/eager", _projected_cell_from_zeros, True),
-    Trap("rnn_cell_to_static/to_static", lambda o: _looped(o) and o["mode"] == "to_static", True),
-    Trap("exported_cell_loop/export", lambda o: _looped(o) and o["mode"] == "export", True),
-    Trap(
-        "converted_eval_mode/to_static", lambda o: o["mode"] == "to_static" and o["eval_mode"], True
-    ),
-    Trap("exported_float64/export", _serves_cells_in_float64, True),
-    Trap("exported_narrow_cell/export", _serves_narrow_cells, True),
-    # Where this fault stands, the fused operator's graph dies too, on 3.x in some processes only.
-    Trap("onednn_cell_graph/static", lambda o: o["mode"] == "static" and o["onednn"], True),
-    Trap("accumulated_over_shapes/to_static", _accumulates_over_programs),
-    Trap("saturated_gru/eager", lambda o: _fused(o) and o["cell"] == "gru" and o["scale"] > 1),
-    Trap("nan_in_padding/eager", lambda o: o["nan_padding"]),
-    Trap(
-        "projection_padding/eager",
-        lambda o: o["form"] == "layer" and o["proj_size"] and o["lengths"],
-    ),
-    Trap(
-        "bidirectional_ragged_state/eager",
-        lambda o: _fused(o) and o["bidirectional"] and o["lengths"] and o["initial_states"],
-    ),
-)
+def model_class(o: Options, ours: bool = False) -> str:
+    """The text of `Model`. Whatever its form, its states have a first axis as a layer's do."""
+    names, taken, ways = state_names(o), arguments(o), range(2 if o["bidirectional"] else 1)
+
+    def packed(form: str) -> str:
+        return f"({', '.join(form.format(name) for name in names)})"
+
+    first, last = packed("{}0"), packed("{}")
+    if o["form"] != "layer":
+        first = f"({', '.join(packed(f'{{}}0[{way}]') for way in ways)})"
+        last = f"({', '.join(packed(f'{{}}_{way}') for way in ways)})"
+    if not o["initial_states"] and o["sequence"] == "streaming":
+        taken, first = (
+            [*taken, *(f"{name}0=None" for name in names)],
+            f"None if h0 is None else {first}",
+        )
+    elif not o["initial_states"]:
+        first = "None"
+    lines = [f"out, {last} = self.rnn(x, {first}, {'lengths' if o['lengths'] else None})"]
+    if o["form"] == "cell":
+        axis, step = (
+            0 if o["time_major"] else 1,
+            ("y, state = self.rnn(x_t, state)", "outs.append(y)"),
+        )
+        loop = block(f"for x_t in paddle.unstack(x, {axis}):", *step)
+        lines = [
+            f"state = {first}",
+            "outs = []",
+            loop,
+            f"out, {last} = paddle.stack(outs, {axis}), state",
+        ]
+    if o["form"] != "layer":
+        lines += [f"{k} = paddle.stack([{', '.join(f'{k}_{way}' for way in ways)}])" for k in names]
+    # Or a projection would never meet the tuned kernels.
+    made = [f"self.rnn = {constructor(o, ours)}", "self.rnn.could_use_cudnn = True" * ours]
+    return layer_class(made, ", ".join(taken), [*lines, f"return out, {', '.join(names)}"])
 
 
-def layer_inputs(o: Options) -> Arrays:
+def inputs_of(o: Options) -> Arrays:
     """Time-major, whatever layout the layer is given."""
     rng, ways = np.random.RandomState(o["seed"]), 2 if o["bidirectional"] else 1
     steps, batch, emitted = o["steps"], o["batch"], o["proj_size"] or o["hidden"]
@@ -193,7 +247,7 @@ def attr_start(o: Options) -> float:
 
 
 def first_weights(o: Options) -> Arrays:
-    inputs, end = layer_inputs(o), "_reverse" if o["reverse"] else ""
+    inputs, end = inputs_of(o), "_reverse" if o["reverse"] else ""
     return {
         name + end: np.full_like(inputs[name], attr_start(o)) if has_attr(o, name) else inputs[name]
         for name in recurrent.weight_names(inputs)
@@ -203,8 +257,37 @@ def first_weights(o: Options) -> Arrays:
 def numbered_batch(o: Options, number: int) -> Arrays:
     more_steps, more_sequences = [(0, 0), (0, 0), (2, 1), (0, 2)][number]
     shape = {"steps": o["steps"] + more_steps, "batch": o["batch"] + more_sequences}
-    inputs = layer_inputs({**o, **shape, "seed": o["seed"] + number})
+    inputs = inputs_of({**o, **shape, "seed": o["seed"] + number})
     return {k: v for k, v in inputs.items() if k not in recurrent.weight_names(inputs)}
+
+
+def laid_out(o: Options, arrays: Arrays) -> Arrays:
+    """From time-major to the layer's own layout."""
+    by_step = () if o["time_major"] else ("x", "out", "d_out", "grad x", "live")
+    return {
+        k: np.ascontiguousarray(v.swapaxes(0, 1)) if k in by_step else v for k, v in arrays.items()
+    }
+
+
+def as_given(o: Options, batch: Arrays) -> Arrays:
+    """What the model is given of a time-major batch."""
+    made = {k: v for k, v in batch.items() if o["initial_states"] or k not in ("h0", "c0")}
+    if o["form"] == "wrapper" and "lengths" in made:
+        # A wrapper promises nothing about its outputs at padded steps.
+        made["live"] = np.arange(len(made["x"]))[:, None, None] < made["lengths"][:, None]
+        made.update({"d_out": made["d_out"] * made["live"]} if "d_out" in made else {})
+    return laid_out(o, made)
+
+
+def given_batch(o: Options, number: int) -> Arrays:
+    return as_given(o, numbered_batch(o, number))
+
+
+def answer(o: Options, values: Arrays, train: bool) -> Arrays:
+    """Of one call, time-major. The sweep, the audit and a capture all take it from here."""
+    return (recurrent.forward_and_backward if train else recurrent.forward)(
+        o["cell"], widen(values)
+    )
 
 
 def needing_gradients(o: Options, names: Any) -> list[str]:
@@ -222,37 +305,27 @@ def with_rounding(o: Options, found: Arrays) -> Arrays:
     return {name: Expect(value, slack, dtype=o["dtype"]) for name, value in found.items()}
 
 
-class Notes:
-    """What a sequence of calls has shown. A name that comes again gets the number of its turn."""
-
-    def __init__(self) -> None:
-        self.found: Arrays = {}
-
-    def note(self, tensors: Arrays) -> None:
-        for name, value in tensors.items():
-            turn = 1 + sum(seen.partition(" #")[0] == name for seen in self.found)
-            self.found[name if turn == 1 else f"{name} #{turn}"] = value
-
-
-class ReferenceLayer(Notes):
+class _Reference(Turns):
     def __init__(self, o: Options) -> None:
         super().__init__()
         self.o, self.weights = o, widen(first_weights(o))
         self.gradients: Arrays = dict.fromkeys(needing_gradients(o, self.weights), 0.0)
+        self.found: Arrays = {}
+
+    def note(self, tensors: Arrays) -> None:
+        self.found.update({self.turn(k): v for k, v in laid_out(self.o, tensors).items()})
 
     def train(self, *numbers: int) -> None:
         for number in numbers:
-            batch = widen(numbered_batch(self.o, number))
-            found = recurrent.forward_and_backward(self.o["cell"], {**self.weights, **batch})
+            batch = numbered_batch(self.o, number)
+            found = answer(self.o, {**self.weights, **batch}, train=True)
             wanted = ["out", "h", "c", *("grad " + n for n in needing_gradients(self.o, batch))]
             self.note({name: found[name] for name in wanted if name in found})
             self.gradients = {k: v + found["grad " + k] for k, v in self.gradients.items()}
 
     def infer(self, number: int, from_last_state: bool = False) -> None:
-        batch = widen(numbered_batch(self.o, number))
-        if from_last_state:
-            batch.update({name + "0": self.found[name] for name in "hc" if name in self.found})
-        self.note(recurrent.forward(self.o["cell"], {**self.weights, **batch}))
+        last = {name + "0": self.found[name] for name in state_names(self.o) if from_last_state}
+        self.note(answer(self.o, {**self.weights, **numbered_batch(self.o, number), **last}, False))
 
     def collect(self) -> None:
         self.note({"grad " + name: gradient for name, gradient in self.gradients.items()})
@@ -278,7 +351,7 @@ def descent_rate(o: Options) -> float:
     return RATE / float(np.sqrt(o["steps"] * o["batch"]))
 
 
-def expected_of_layer(o: Options) -> Arrays:
-    layer = ReferenceLayer(o)
+def expected(o: Options) -> Arrays:
+    layer = _Reference(o)
     SEQUENCES[o["sequence"]](layer)
     return with_rounding(o, layer.found)

@@ -1,12 +1,24 @@
 """What a training loop does to a layer over several calls.
 
-Each function drives Paddle's layer, or the reference. Batches 0 and 1 have one shape, and
+Each function drives the writer of a program, or the reference. Batches 0 and 1 have one shape, and
 2 and 3 have others.
 """
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any, Callable
+
+
+class Turns:
+    """Names what a sequence shows. A name that comes again gets the number of its turn."""
+
+    def __init__(self) -> None:
+        self._seen: Counter[str] = Counter()
+
+    def turn(self, name: str) -> str:
+        self._seen[name] += 1
+        return name if self._seen[name] == 1 else f"{name} #{self._seen[name]}"
 
 
 def once(layer: Any) -> None:

@@ -1,0 +1,1 @@
+"""A recurrent layer, a table, an optimiser and a loss, each with its options and answers."""
