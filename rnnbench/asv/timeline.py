@@ -24,23 +24,23 @@ BRANCH = "builds"
 _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
 
-def _commit(place: Place, parent: str = "", seconds: int = 0) -> bytes:
-    people = [f"{role} rnnbench <> {seconds} +0000" for role in ("author", "committer")]
-    lines = [f"tree {_EMPTY_TREE}", *[f"parent {parent}"] * bool(parent), *people, "", tag(place)]
-    return "\n".join([*lines, ""]).encode()
-
-
-def _hash(commit: bytes) -> str:
-    return hashlib.sha1(b"commit %d\0" % len(commit) + commit).hexdigest()
+def _people(seconds: int) -> str:
+    return "".join(f"{role} rnnbench <> {seconds} +0000\n" for role in ("author", "committer"))
 
 
 def commit_hash(place: Place) -> str:
-    return _hash(_commit(place))
+    """As git would give it. Results are stored under it, even where there is no git."""
+    commit = f"tree {_EMPTY_TREE}\n{_people(0)}\n{tag(place)}\n".encode()
+    return hashlib.sha1(b"commit %d\0" % len(commit) + commit).hexdigest()
 
 
-def _git(folder: Path, *arguments: str, lines: Iterable[str] = ()) -> None:
+def _commit(ref: str, place: Place, seconds: int = 0) -> str:
+    """In the language of `git fast-import`."""
+    return f"commit refs/{ref}\n{_people(seconds)}data <<.\n{tag(place)}\n.\n"
+
+
+def _git(folder: Path, *arguments: str, text: str = "") -> None:
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    text = "".join(f"{line}\n" for line in lines)
     try:
         done = subprocess.run(
             ["git", *arguments], cwd=folder, env=env, input=text, capture_output=True, text=True
@@ -57,25 +57,19 @@ def write_repository(folder: Path, history: History, places: Iterable[Place]) ->
         r.name: r.date for r in releases.one_each(releases.offered()) if history is History.RELEASES
     }
     every = {place.label: place for place in [*map(Place.of_release, dates), *places]}
-    commits, refs, parent, seconds = [], [], "", 1577836800
+    stream, from_last, seconds = "", "", 1577836800
     for place in sorted(every.values(), key=lambda place: place.order):
         if date := dates.get(place.label):
             seconds = max(seconds, int(datetime.fromisoformat(f"{date}T00:00+00:00").timestamp()))
         seconds += 1
-        commits += [_commit(place), _commit(place, parent, seconds)]
-        parent = commit_hash(place)
-        refs += [f"tags/{tag(place)} {parent}", f"replace/{parent} {_hash(commits[-1])}"]
+        stream += _commit(f"tags/{tag(place)}", place)
+        stream += _commit(f"replace/{commit_hash(place)}", place, seconds) + from_last
+        from_last = f"from refs/tags/{tag(place)}\n"
 
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".timeline") as scratch:
-        new = Path(scratch)
-        for number, commit in enumerate(commits):
-            (new / str(number)).write_bytes(commit)
-        _git(new, "init", "--quiet", "--bare", "--template=", f"--initial-branch={BRANCH}", "git")
-        repository = new / "git"
-        _git(repository, "mktree")
-        files = (f"../{number}" for number in range(len(commits)))
-        _git(repository, "hash-object", "-w", "-t", "commit", "--stdin-paths", lines=files)
-        refs.append(f"heads/{BRANCH} {parent}")
-        _git(repository, "update-ref", "--stdin", lines=(f"create refs/{ref}" for ref in refs))
+        new = Path(scratch, "git")
+        new.mkdir()
+        _git(new, "init", "--quiet", "--bare", "--template=", f"--initial-branch={BRANCH}")
+        _git(new, "fast-import", "--quiet", text=f"{stream}reset refs/heads/{BRANCH}\n{from_last}")
         shutil.rmtree(folder, ignore_errors=True)
-        repository.rename(folder)
+        new.rename(folder)
