@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import glob
 import os
 import sys
@@ -22,13 +23,13 @@ def version_of(python: Path) -> str | None:
 
 
 def _places(version: str) -> Iterator[str]:
+    """uv itself looks only among its own Pythons and on the path."""
     home = os.path.expanduser("~")
     get = os.environ.get
     yield os.path.dirname(os.path.realpath(sys.executable))
     yield from (folder for folder in os.get_exec_path() if not folder.endswith("shims"))
     for pattern in (
         f"{get('PYENV_ROOT', home + '/.pyenv')}/versions/{version}*/bin",
-        f"{get('UV_PYTHON_INSTALL_DIR', home + '/.local/share/uv/python')}/cpython-{version}*/bin",
         f"{get('MAMBA_ROOT_PREFIX', home + '/micromamba')}/envs/*/bin",
         f"{home}/.conda/envs/*/bin",
         f"{home}/m*[ae]3/envs/*/bin",  # miniconda3, miniforge3
@@ -39,10 +40,9 @@ def _places(version: str) -> Iterator[str]:
 def installed(versions: Sequence[str]) -> Iterator[Path]:
     """One interpreter for each of `versions` that this machine has, in their order."""
     for version in versions:
-        candidates = (Path(folder, f"python{version}") for folder in _places(version))
-        found = next((p for p in candidates if p.is_file() and version_of(p) == version), None)
-        if found:
-            yield found
+        find = [tools.uv(), "python", "find", "--system", "--no-project", "--no-config", version]
+        with contextlib.suppress(CannotRun):
+            yield Path(tools.run(find, {"PATH": os.pathsep.join(_places(version))}).strip())
 
 
 def fetch(version: str, folder: Path) -> Path:
