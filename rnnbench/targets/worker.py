@@ -13,6 +13,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from multiprocessing.reduction import sendfds
 from pathlib import Path
 from typing import IO, Any
 
@@ -166,7 +167,7 @@ class Worker:
         ours, theirs = socket.socketpair()
         with theirs, contextlib.suppress(OSError):
             self._channel.send(["fork", {}])
-            self._channel.send_socket(theirs)
+            sendfds(self._channel.socket, [theirs.fileno()])
         child = Worker(ours, self._log, wait)
         try:
             child.pid = child.reply()

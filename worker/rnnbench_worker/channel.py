@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import array
 import json
 import socket
 import struct
@@ -50,11 +49,3 @@ class Channel:
                 raise EOFError
             rest = rest[count:]
         return data
-
-    def send_socket(self, other: socket.socket) -> None:
-        descriptor = array.array("i", [other.fileno()])
-        self.socket.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, descriptor)])
-
-    def receive_socket(self) -> socket.socket:
-        _, extras, _, _ = self.socket.recvmsg(1, socket.CMSG_LEN(4))
-        return socket.socket(fileno=array.array("i", extras[0][2])[0])

@@ -10,6 +10,7 @@ import signal
 import socket
 import sys
 import traceback
+from multiprocessing.reduction import recvfds
 from typing import Any
 
 from rnnbench_worker.channel import Channel
@@ -25,7 +26,7 @@ def die_with_parent() -> None:
 
 def _fork(channel: Channel, commands: Any) -> int:
     """Serve a second channel from a copy of this process; return how the copy ended."""
-    connection = channel.receive_socket()
+    connection = socket.socket(fileno=recvfds(channel.socket, 1)[0])
     pid = os.fork()
     if pid == 0:
         try:
