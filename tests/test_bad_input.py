@@ -150,7 +150,7 @@ def test_a_cache_marker_that_is_a_list(cli, tmp_path):
         "cases.everything = lambda *_: 1 / 0",
         "cases.everything = lambda *_: sys.exit(0)",
         "cases.everything = lambda *_: input()",
-        "sys.modules['typer'] = None",
+        "sys.modules['click'] = None",
     ],
 )
 def test_a_bug_of_ours_is_no_verdict(tmp_path, bug):

@@ -4,7 +4,6 @@ import re
 import shlex
 
 import pytest
-import typer
 
 from rnnbench.cli.app import app
 from studies import manual
@@ -13,7 +12,7 @@ each_page = pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: page.
 
 
 def test_every_command_has_the_options_that_the_manual_gives_it():
-    commands, count = typer.main.get_command(app).commands, 0
+    commands, count = app.commands, 0
     for page in manual.PAGES:
         for line in re.findall(r"^(?:\$ |\./dev )?rnnbench ([a-z]+ .*)", blocks(page), re.M):
             name, *words = shlex.split(line, comments=True)

@@ -6,9 +6,9 @@ import functools
 import signal
 import sys
 from collections.abc import Callable
-from typing import Annotated, Any, NoReturn
+from typing import Any, NoReturn
 
-import typer
+import click
 from threadpoolctl import threadpool_limits
 
 from rnnbench import __version__
@@ -18,13 +18,10 @@ from rnnbench.output import console
 from rnnbench.records.verdict import Status
 from rnnbench.support.errors import CannotRun
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-cache_app = typer.Typer(help="Show or clear the installed builds.", rich_markup_mode=None)
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # the most used first, and not by the alphabet
 
 
 def _exiting(command: Callable[..., Status]) -> Callable[..., None]:
@@ -37,6 +34,23 @@ def _exiting(command: Callable[..., Status]) -> Callable[..., None]:
         sys.exit(int(status))
 
     return wrapper
+
+
+@click.group(cls=_Commands, context_settings={"show_default": True})
+@click.version_option(__version__, message="rnnbench %(version)s", help="Show the version.")
+def app() -> None:
+    """Is Paddle's RNN/LSTM path right, how fast is it, and which change made it so?
+
+    Exit status: 0 all well, 1 a fault or slowdown, 2 wrong usage, 3 too little could be measured.
+    """
+
+
+@click.group("cache", invoke_without_command=True)
+@click.pass_context
+def _cache(context: click.Context) -> None:
+    """Show or clear the installed builds."""
+    if context.invoked_subcommand is None:
+        _exiting(cache.show)()
 
 
 app.command(context_settings=audit.PARSING)(_exiting(audit.audit))
@@ -55,33 +69,9 @@ for command in (
 ):
     app.command()(_exiting(command))
 app.command("list")(_exiting(catalogue.list_all))
-cache_app.command()(_exiting(cache.show))
-cache_app.command()(_exiting(cache.clear))
-app.add_typer(cache_app, name="cache")
-
-
-@cache_app.callback(invoke_without_command=True)
-def _show_by_default(context: typer.Context) -> None:
-    if context.invoked_subcommand is None:
-        _exiting(cache.show)()
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        console.say(f"rnnbench {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _top(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
-    """Is Paddle's RNN/LSTM path right, how fast is it, and which change made it so?
-
-    Exit status: 0 all well, 1 a fault or slowdown, 2 wrong usage, 3 too little could be measured.
-    """
+_cache.command()(_exiting(cache.show))
+_cache.command()(_exiting(cache.clear))
+app.add_command(_cache)
 
 
 def _stop(number: int, _: object) -> NoReturn:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+from click import IntRange, argument, option
 
 from rnnbench.auditing.script import Script
 from rnnbench.cli import options
@@ -18,34 +18,38 @@ from rnnbench.records.verdict import Status
 PARSING = {"allow_interspersed_args": False}
 
 
-@options.with_shared(only=("timeout", "index_url", "flag", *FORMATS))
+@argument("script", help="A Python file. Our options go before it.")
+@argument("arguments", nargs=-1, help="The script's own.")
+@option("-m", "module", is_flag=True, help="SCRIPT is a module, as for python -m.")
+@option("--target", metavar="BUILD", help=f"{options.TARGET_HELP} Default: the Paddle here.")
+@option(
+    "--steps",
+    type=IntRange(1),
+    metavar="N",
+    help="Stop after N optimiser steps. What the script writes until then is written.",
+)
+@option("--against", metavar="BUILD", help="Say what moving to this build would change.")
+@option(
+    "--capture",
+    type=options.PATH,
+    metavar="FILE",
+    help="Save the calls' shapes and options as a plug-in.",
+)
+@options.switch("--with-data", "With --capture: also save layers' inputs and weights.")
+@options.delivery(*FORMATS)
+@options.settings("timeout", "index_url", "flag")
 def audit(
     settings: Settings,
     deliver: Delivery,
-    script: Annotated[str, Argument(help="A Python file. Our options go before it.")],
-    arguments: Annotated[list[str] | None, Argument(help="The script's own.")] = None,
-    module: Annotated[bool, Option("-m", help="SCRIPT is a module, as for python -m.")] = False,
-    target: Annotated[
-        str | None, Option(metavar="BUILD", help=f"{options.TARGET_HELP} Default: the Paddle here.")
-    ] = None,
-    steps: Annotated[
-        int | None,
-        Option(
-            metavar="N",
-            min=1,
-            help="Stop after N optimiser steps. What the script writes until then is written.",
-        ),
-    ] = None,
-    against: Annotated[
-        str | None, Option(metavar="BUILD", help="Say what moving to this build would change.")
-    ] = None,
-    capture: Annotated[
-        Path | None, Option(metavar="FILE", help="Save the calls' shapes and options as a plug-in.")
-    ] = None,
-    with_data: Annotated[
-        bool, Option("--with-data", help="With --capture: also save layers' inputs and weights.")
-    ] = False,
+    script: str,
+    arguments: Sequence[str],
+    module: bool,
+    target: str | None,
+    steps: int | None,
+    against: str | None,
+    capture: Path | None,
+    with_data: bool,
 ) -> Status:
     """Run your own script, unchanged, and check what Paddle computes for it."""
-    own = Script(script, arguments or (), module, steps, with_data)
+    own = Script(script, arguments, module, steps, with_data)
     return deliver(lambda journal: auditing.audit(settings, journal, own, target, against, capture))

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+from click import argument, option
 
 from rnnbench.cli import options
 from rnnbench.cli.delivery import Delivery
@@ -15,23 +15,21 @@ from rnnbench.records.settings import Settings
 from rnnbench.records.verdict import Status
 from rnnbench.support.files import require_writable_file, write_text
 
-_Id = Annotated[str, Argument(metavar="ID", help="An id, or just a fault's name.")]
-_IdOrRelease = Annotated[str, Argument(metavar="ID", help="An id, a fault's name or a release.")]
 
-
-@options.with_shared(only=("size", "plugin", "index_url", "json"))
+@argument("kind", required=False, help="benchmarks, cases or releases.")
+@options.globs
+@options.delivery("json")
+@options.settings("size", "plugin", "index_url")
 def list_all(
-    settings: Settings,
-    deliver: Delivery,
-    kind: Annotated[str | None, Argument(help="benchmarks, cases or releases.")] = None,
-    globs: options.Globs = None,
+    settings: Settings, deliver: Delivery, kind: str | None, globs: Sequence[str]
 ) -> Status:
     """List the benchmarks, fault cases and releases."""
-    return deliver(lambda _: catalogue.list_all(settings, kind, globs or ()))
+    return deliver(lambda _: catalogue.list_all(settings, kind, globs))
 
 
-@options.with_shared(only=("plugin",))
-def explain(settings: Settings, name: _IdOrRelease) -> Status:
+@argument("name", metavar="ID", help="An id, a fault's name or a release.")
+@options.settings("plugin")
+def explain(settings: Settings, name: str) -> Status:
     """Say what goes wrong in a case or on a release, and how to avoid it."""
     if faults := catalogue.explain_release(settings, name):
         terminal.show_release(faults)
@@ -41,17 +39,11 @@ def explain(settings: Settings, name: _IdOrRelease) -> Status:
     return Status.WELL
 
 
-@options.with_shared(only=("plugin",))
-def repro(
-    settings: Settings,
-    name: _Id,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="Default: print it.")
-    ] = None,
-    remedy: Annotated[
-        bool, Option("--remedy", help="With the way round applied, so that it passes.")
-    ] = False,
-) -> Status:
+@argument("name", metavar="ID", help="An id, or just a fault's name.")
+@option("--output", "-o", type=options.PATH, metavar="FILE", help="Default: print it.")
+@options.switch("--remedy", "With the way round applied, so that it passes.")
+@options.settings("plugin")
+def repro(settings: Settings, name: str, output: Path | None, remedy: bool) -> Status:
     """Write a stand-alone script that shows a fault, for a bug report."""
     script = catalogue.repro_script(settings, name, remedy)
     require_writable_file(output, "--output")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+from click import argument, option
 
 from rnnbench.cli import options
 from rnnbench.cli.delivery import Delivery
@@ -22,18 +22,32 @@ from rnnbench.records.verdict import Status
 from rnnbench.targets.series import Source
 
 
-@options.with_shared()
+@argument("good", help="A release, wheel or commit from before the change.")
+@argument("bad", help="One from after it, be that change a fault or a fix.")
+@options.globs
+@options.wheels
+@options.repo
+@options.build
+@option(
+    "--threshold",
+    default=f"{Rule.threshold:.0%}",
+    metavar="SHARE",
+    help="The smallest change that matters: 3% or 0.03.",
+)
+@options.budget(Rule.budget)
+@options.delivery()
+@options.settings()
 def bisect(
     settings: Settings,
     deliver: Delivery,
-    good: Annotated[str, Argument(help="A release, wheel or commit from before the change.")],
-    bad: Annotated[str, Argument(help="One from after it, be that change a fault or a fix.")],
-    globs: options.Globs = None,
-    wheels: options.Wheels = None,
-    repo: options.Repo = None,
-    build: options.BuildCommand = None,
-    threshold: options.Threshold = f"{Rule.threshold:.0%}",
-    budget: options.Budget = Rule.budget,
+    good: str,
+    bad: str,
+    globs: Sequence[str],
+    wheels: Path | None,
+    repo: Path | None,
+    build: str | None,
+    threshold: str,
+    budget: float,
 ) -> Status:
     """Find the first build at which one case's verdict, or else its time, changed.
 
@@ -41,40 +55,47 @@ def bisect(
     """
     source, rule = Source(wheels, repo, build), Rule(options.share(threshold), budget)
     return replace(deliver, resume=True)(
-        lambda journal: bisecting.bisect(settings, journal, good, bad, globs or (), source, rule)
+        lambda journal: bisecting.bisect(settings, journal, good, bad, globs, source, rule)
     )
 
 
-@options.with_shared(tiny_with="verdicts")
+@argument(
+    "ends", required=False, metavar="[RANGE]", help="FIRST..LAST, both included. Default: all."
+)
+@options.globs
+@options.wheels
+@options.repo
+@options.build
+@options.switch("--verdicts", "Only check, at tiny unless --size is given.")
+@options.switch("--milestones", "Before 3.0, only the last of each minor line.")
+@options.switch("--new", "Skip what any machine has done, not only this one.")
+@option("--shard", default="1/1", metavar="I/N", help="Do the Ith of N shares.")
+@option(
+    "--reference", default=REFERENCE, metavar="TARGET", help="Time beside this build, or `none`."
+)
+@options.switch("--confirm", "Then `compare` neighbours that differ by over 5%.")
+@options.budget(Rule.budget)
+@options.strict
+@options.results
+@options.delivery()
+@options.settings(tiny_with="verdicts")
 def history(
     settings: Settings,
     deliver: Delivery,
-    ends: Annotated[
-        str | None, Argument(metavar="[RANGE]", help="FIRST..LAST, both included. Default: all.")
-    ] = None,
-    globs: options.Globs = None,
-    wheels: options.Wheels = None,
-    repo: options.Repo = None,
-    build: options.BuildCommand = None,
-    verdicts: Annotated[
-        bool, Option("--verdicts", help="Only check, at tiny unless --size is given.")
-    ] = False,
-    milestones: Annotated[
-        bool, Option("--milestones", help="Before 3.0, only the last of each minor line.")
-    ] = False,
-    new: Annotated[
-        bool, Option("--new", help="Skip what any machine has done, not only this one.")
-    ] = False,
-    shard: Annotated[str, Option(metavar="I/N", help="Do the Ith of N shares.")] = "1/1",
-    reference: Annotated[
-        str, Option(metavar="TARGET", help="Time beside this build, or `none`.")
-    ] = REFERENCE,
-    confirm: Annotated[
-        bool, Option("--confirm", help="Then `compare` neighbours that differ by over 5%.")
-    ] = False,
-    budget: options.Budget = Rule.budget,
-    strict: options.Strict = False,
-    results: options.Results = Path("results"),
+    ends: str | None,
+    globs: Sequence[str],
+    wheels: Path | None,
+    repo: Path | None,
+    build: str | None,
+    verdicts: bool,
+    milestones: bool,
+    new: bool,
+    shard: str,
+    reference: str,
+    confirm: bool,
+    budget: float,
+    strict: bool,
+    results: Path,
 ) -> Status:
     """Measure releases, wheels or commits into asv results.
 
@@ -83,15 +104,20 @@ def history(
     span = recording.Span(ends, Source(wheels, repo, build), milestones, shard, new)
     return deliver(
         lambda _: recording.history(
-            settings, results, span, globs or (), not verdicts, reference, confirm, budget, strict
+            settings, results, span, globs, not verdicts, reference, confirm, budget, strict
         )
     )
 
 
-def merge(
-    folders: Annotated[list[Path], Argument(help="Results of other shards or machines.")],
-    results: options.Results = Path("results"),
-) -> Status:
+@argument(
+    "folders",
+    type=options.PATH,
+    nargs=-1,
+    required=True,
+    help="Results of other shards or machines.",
+)
+@options.results
+def merge(folders: Sequence[Path], results: Path) -> Status:
     """Add other folders of results to ours."""
     merged = merging.merge(folders, results)
     for folder, count in merged.changed.items():
@@ -101,7 +127,9 @@ def merge(
     return merged.status
 
 
-def publish(results: options.Results = Path("results"), output: options.Output = None) -> Status:
+@options.results
+@options.site
+def publish(results: Path, output: Path | None) -> Status:
     """Write the pages from stored results. Needs no Paddle."""
     from rnnbench.output.pages import site  # Matplotlib takes a second to import
 

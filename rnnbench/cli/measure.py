@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+import click
+from click import FloatRange, IntRange, argument, option
 
 from rnnbench.cli import options
-from rnnbench.cli.delivery import FORMATS, Delivery
+from rnnbench.cli.delivery import Delivery
 from rnnbench.cli.history import publish
 from rnnbench.measuring.compare import Rule
 from rnnbench.operations import check as checking
@@ -24,87 +25,106 @@ from rnnbench.support.files import require_writable
 from rnnbench.targets.options import parse_flags
 
 
-@options.with_shared(tiny_with="quick")
+@options.target
+@options.globs
+@options.switch("--quick", "A first look: the workloads only, tiny and briefly.")
+@option("--reference", metavar="TARGET", help="Also time each benchmark beside this build.")
+@options.strict
+@options.baseline
+@options.results
+@options.site
+@options.delivery()
+@options.settings(tiny_with="quick")
 def run(
     settings: Settings,
     deliver: Delivery,
-    target: options.Target = None,
-    globs: options.Globs = None,
-    quick: Annotated[
-        bool, Option("--quick", help="A first look: the workloads only, tiny and briefly.")
-    ] = False,
-    reference: Annotated[
-        str | None, Option(metavar="TARGET", help="Also time each benchmark beside this build.")
-    ] = None,
-    strict: options.Strict = False,
-    baseline: options.Baseline = None,
-    results: options.Results = Path("results"),
-    output: options.Output = None,
+    target: str | None,
+    globs: Sequence[str],
+    quick: bool,
+    reference: str | None,
+    strict: bool,
+    baseline: Path | None,
+    results: Path,
+    output: Path | None,
 ) -> Status:
     """Check, time and record memory; store asv results; write the pages."""
     require_writable(results, "--results")
     site = site_folder(results, output)
     return deliver(
         lambda journal: running.run(
-            settings, journal, results, target, globs or (), quick, reference, strict, baseline
+            settings, journal, results, target, globs, quick, reference, strict, baseline
         ),
         baseline,
         afterwards=lambda report: report.results and publish(results, site),
     )
 
 
-@options.with_shared(size="tiny")
+@argument("targets", nargs=-1, help=options.TARGET_HELP)
+@options.globs
+@options.strict
+@options.baseline
+@options.delivery()
+@options.settings(size="tiny")
 def check(
     settings: Settings,
     deliver: Delivery,
-    targets: Annotated[list[str] | None, Argument(help=options.TARGET_HELP)] = None,
-    globs: options.Globs = None,
-    strict: options.Strict = False,
-    baseline: options.Baseline = None,
+    targets: Sequence[str],
+    globs: Sequence[str],
+    strict: bool,
+    baseline: Path | None,
 ) -> Status:
     """Give verdicts on the workloads and the fault catalogue, for one build or several."""
     return deliver(
-        lambda journal: checking.check(
-            settings, journal, targets or (), globs or (), strict, baseline
-        ),
+        lambda journal: checking.check(settings, journal, targets, globs, strict, baseline),
         baseline,
     )
 
 
-@options.with_shared()
+@argument("base", help=options.TARGET_HELP)
+@argument("new", help="The build to judge.")
+@options.globs
+@option("--threshold", metavar="SHARE", help="The smallest change that matters.  [default: 3%]")
+@option(
+    "--memory-threshold",
+    default=f"{Rule.memory_threshold:.0%}",
+    metavar="SHARE",
+    help="The smallest rise of peak memory that fails.",
+)
+@option(
+    "--budget",
+    type=float,
+    metavar="SECONDS",
+    help="For each benchmark, on average. Those in doubt get more.",
+)
+@options.switch("--quick", "A first answer: eager mode only, at a threshold of 10%.")
+@options.switch("--profile", "List the operators, packages and flags that differ.")
+@options.flags("--base-flag", "the base alone")
+@options.flags("--new-flag", "the new build alone")
+@option(
+    "--base-kernels", type=click.Path(exists=True, file_okay=False, path_type=Path), hidden=True
+)
+@options.strict
+@options.delivery()
+@options.settings()
 def compare(
     settings: Settings,
     deliver: Delivery,
-    base: Annotated[str, Argument(help=options.TARGET_HELP)],
-    new: Annotated[str, Argument(help="The build to judge.")],
-    globs: options.Globs = None,
-    threshold: Annotated[
-        str | None,
-        Option(metavar="SHARE", help="The smallest change that matters.", show_default="3%"),
-    ] = None,
-    memory_threshold: Annotated[
-        str, Option(metavar="SHARE", help="The smallest rise of peak memory that fails.")
-    ] = f"{Rule.memory_threshold:.0%}",
-    budget: Annotated[
-        float | None,
-        Option(metavar="SECONDS", help="For each benchmark, on average. Those in doubt get more."),
-    ] = None,
-    quick: Annotated[
-        bool, Option("--quick", help="A first answer: eager mode only, at a threshold of 10%.")
-    ] = False,
-    profile: Annotated[
-        bool, Option("--profile", help="List the operators, packages and flags that differ.")
-    ] = False,
-    base_flag: Annotated[list[str] | None, options.flags("the base alone")] = None,
-    new_flag: Annotated[list[str] | None, options.flags("the new build alone")] = None,
-    base_kernels: Annotated[
-        Path | None, Option(metavar="DIR", hidden=True, exists=True, file_okay=False)
-    ] = None,
-    strict: options.Strict = False,
+    base: str,
+    new: str,
+    globs: Sequence[str],
+    threshold: str | None,
+    memory_threshold: str,
+    budget: float | None,
+    quick: bool,
+    profile: bool,
+    base_flag: Sequence[str],
+    new_flag: Sequence[str],
+    base_kernels: Path | None,
+    strict: bool,
 ) -> Status:
     """Check two builds, then time them together."""
-    first = ComparedBuild(base, parse_flags(base_flag or (), "--base-flag"), base_kernels)
-    second = ComparedBuild(new, parse_flags(new_flag or (), "--new-flag"))
+    first = ComparedBuild(base, parse_flags(base_flag, "--base-flag"), base_kernels)
+    second = ComparedBuild(new, parse_flags(new_flag, "--new-flag"))
     share = comparing.QUICK_THRESHOLD if quick else Rule.threshold
     share = share if threshold is None else options.share(threshold)
     rise = options.share(memory_threshold, "--memory-threshold")
@@ -117,34 +137,41 @@ def compare(
     )
 
 
-@options.with_shared()
+@options.target
+@options.globs
+@options.budget(ranking.BUDGET)
+@options.strict
+@options.delivery()
+@options.settings()
 def rank(
     settings: Settings,
     deliver: Delivery,
-    target: options.Target = None,
-    globs: options.Globs = None,
-    budget: options.Budget = ranking.BUDGET,
-    strict: options.Strict = False,
+    target: str | None,
+    globs: Sequence[str],
+    budget: float,
+    strict: bool,
 ) -> Status:
     """Time the implementations of each workload beside each other."""
-    return deliver(
-        lambda journal: ranking.rank(settings, journal, target, globs or (), budget, strict)
-    )
+    return deliver(lambda journal: ranking.rank(settings, journal, target, globs, budget, strict))
 
 
-@options.with_shared(
-    only=("device", "threads", "timeout", "seed", "index_url", "flag", "resume", *FORMATS)
+@options.target
+@option("--implementation", default="eager", help="eager (stock Paddle) or fixed.")
+@option("--cases", type=IntRange(1), default=1000, help="How many random models to try.")
+@option("--budget", type=FloatRange(1), metavar="SECONDS", help="Stop early after this long.")
+@option(
+    "--output", type=options.PATH, default="fuzz-repros", metavar="DIR", help="For repro scripts."
 )
+@options.delivery()
+@options.settings("device", "threads", "timeout", "seed", "index_url", "flag")
 def fuzz(
     settings: Settings,
     deliver: Delivery,
-    target: options.Target = None,
-    implementation: Annotated[str, Option(help="eager (stock Paddle) or fixed.")] = "eager",
-    cases: Annotated[int, Option(min=1, help="How many random models to try.")] = 1000,
-    budget: Annotated[
-        float | None, Option(metavar="SECONDS", min=1, help="Stop early after this long.")
-    ] = None,
-    output: Annotated[Path, Option(metavar="DIR", help="For repro scripts.")] = Path("fuzz-repros"),
+    target: str | None,
+    implementation: str,
+    cases: int,
+    budget: float | None,
+    output: Path,
 ) -> Status:
     """Search the layers' options for disagreements with the reference."""
     return deliver(
