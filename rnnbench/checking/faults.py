@@ -42,7 +42,10 @@ def _run_fault(build: Build, case: FaultCase, control: bool, fresh: bool = False
         if case.fault.undefined and not control and died:
             failure.cause = UNDEFINED
         return failure.outcome
-    return outcome_of(judged(case, got, expected))
+    found = judged(case, got, expected)
+    if any(trigger.unsteady for trigger in case.fault.triggers):  # only the tensors stay the same
+        found = [mismatch._replace(fingerprint="stray values") for mismatch in found]
+    return outcome_of(found)
 
 
 def _repeat(build: Build, case: FaultCase, first: Outcome) -> Outcome:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
+from packaging.version import Version
 
 from rnnbench.catalogue.cases import Benchmark, FaultCase
 from rnnbench.checking import answers, record
@@ -149,7 +150,9 @@ def of_case(case: FaultCase, control: bool = False, remedy: bool = False) -> str
     if remedy:
         argument, run, control, _ = fault.remedies[case.name]
         story.append(f"This has the remedy applied, and should pass: {fault.remedy}")
-    wrong = {name for r in record.results() if r.id == case.id for name in r.signature.tensors}
+    faulty = (r for r in record.results() if r.id == case.id and r.verdict.faulty)
+    latest = max(faulty, key=lambda r: Version(r.releases[-1]), default=None)
+    wrong = latest.signature.tensors if latest else ()
     expected = _only(answers.of_fault(case, control), wrong)
     code = _of_call(run, argument if remedy else control)
     return _script("\n".join(story), code, expected, own.precision, bool(fault.hangs_after))

@@ -1,4 +1,4 @@
-"""The commands that run nothing: list, explain and repro."""
+"""The commands on the catalogue: list, explain and repro."""
 
 from __future__ import annotations
 
@@ -41,12 +41,24 @@ def explain(settings: Settings, name: str) -> Status:
 
 @argument("name", metavar="ID", help="An id, or just a fault's name.")
 @option("--output", "-o", type=options.PATH, metavar="FILE", help="Default: print it.")
-@options.switch("--remedy", "With the way round applied, so that it passes.")
-@options.settings("plugin")
-def repro(settings: Settings, name: str, output: Path | None, remedy: bool) -> Status:
-    """Write a stand-alone script that shows a fault, for a bug report."""
-    script = catalogue.repro_script(settings, name, remedy)
+@options.switch("--remedy", "Of a fault: with the remedy applied, so that it passes.")
+@options.switch("--control", "Of a fault: its control, which passes.")
+@option("--target", metavar="BUILD", help="Of a sweep: find the failure on this build.")
+@option("--options", "spec", metavar="JSON", help="Of a sweep: this model, as `check` printed it.")
+@options.settings("size", "dim", "seed", "flag", "plugin", "index_url", size="tiny")
+def repro(
+    settings: Settings,
+    name: str,
+    output: Path | None,
+    remedy: bool,
+    control: bool,
+    target: str | None,
+    spec: str | None,
+) -> Status:
+    """Write a unittest script that shows a failure, for a bug report or for Paddle's tests."""
     require_writable_file(output, "--output")
+    with console.progress():
+        script = catalogue.repro_script(settings, name, remedy, control, target, spec)
     if output:
         write_text(output, script)
         console.say(f"Wrote {output}")

@@ -7,17 +7,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from rnnbench.operations import baseline as baselines
+from rnnbench.operations.baseline import BaselineFile
 from rnnbench.output import console, junit, markdown, terminal
 from rnnbench.records.base import encode
-from rnnbench.records.report import Report, Verdicts
+from rnnbench.records.report import CheckReport, Report, RunReport
 from rnnbench.records.verdict import Status
 from rnnbench.results.journal import Journal
 from rnnbench.support.errors import RnnbenchError
 from rnnbench.support.files import require_writable_file, write_text
 
 
-def _as_json(report: Report | Verdicts) -> str:
+def _as_json(report: Report) -> str:
     return json.dumps(encode(report), indent=1) + "\n"
 
 
@@ -34,22 +34,16 @@ class Delivery:
     files: dict[str, Path]  # by format
     resume: bool = False
 
-    def _write(self, name: str, report: Report, baseline: Path | None) -> None:
-        path = self.files[name]
-        over_baseline = baseline and path.exists() and path.samefile(baseline)
-        if not (over_baseline and name == "json" and isinstance(report, Verdicts)):
-            write_text(path, FORMATS[name][0](report))
-        elif renewed := baselines.replacing(path, report):
-            write_text(path, _as_json(renewed))
-        else:
-            console.note(f"{path} is left as it was, since no case got a verdict")
-
-    def _deliver(self, report: Report, baseline: Path | None) -> bool:
+    def _deliver(self, report: Report, baseline: BaselineFile | None) -> bool:
         """One output that fails costs no other. False if any did."""
-        failures = []
-        for name in self.files:
+        outputs, failures = [(FORMATS[name][0], path) for name, path in self.files.items()], []
+        outputs += [(_as_json, baseline.path)] if baseline and baseline.accept else []
+        for render, path in outputs:
+            if baseline and path.resolve() == baseline.path.resolve() and not report.results:
+                console.note(f"{path} is left as it was, since no case got a verdict")
+                continue
             try:
-                self._write(name, report, baseline)
+                write_text(path, render(report))
             except RnnbenchError as error:
                 failures.append(str(error))
         terminal.show(report)
@@ -60,7 +54,7 @@ class Delivery:
     def __call__(
         self,
         operation: Callable[[Journal], Report],
-        baseline: Path | None = None,
+        baseline: BaselineFile | None = None,
         afterwards: Callable[[Report], object] = lambda _: None,
     ) -> Status:
         for name, path in self.files.items():
@@ -69,6 +63,8 @@ class Delivery:
         try:
             with console.progress():
                 report = operation(journal)
+            if baseline and isinstance(report, CheckReport | RunReport):
+                report = baseline.renewed(report)
             delivered = self._deliver(report, baseline)
             afterwards(report)
             cut_short = report.unavailable and report.results

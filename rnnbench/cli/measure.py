@@ -17,6 +17,7 @@ from rnnbench.operations import compare as comparing
 from rnnbench.operations import fuzz as fuzzing
 from rnnbench.operations import rank as ranking
 from rnnbench.operations import run as running
+from rnnbench.operations.baseline import BaselineFile
 from rnnbench.operations.compare import ComparedBuild
 from rnnbench.operations.publish import site_folder
 from rnnbench.records.settings import Settings
@@ -31,6 +32,7 @@ from rnnbench.targets.options import parse_flags
 @option("--reference", metavar="TARGET", help="Also time each benchmark beside this build.")
 @options.strict
 @options.baseline
+@options.accept
 @options.results
 @options.site
 @options.delivery()
@@ -44,17 +46,19 @@ def run(
     reference: str | None,
     strict: bool,
     baseline: Path | None,
+    accept: bool,
     results: Path,
     output: Path | None,
 ) -> Status:
     """Check, time and record memory; store asv results; write the pages."""
     require_writable(results, "--results")
-    site = site_folder(results, output)
+    site, known = site_folder(results, output), BaselineFile.read(baseline, accept, settings.device)
+    earlier = known.results if known else None
     return deliver(
         lambda journal: running.run(
-            settings, journal, results, target, globs, quick, reference, strict, baseline
+            settings, journal, results, target, globs, quick, reference, strict, earlier
         ),
-        baseline,
+        known,
         afterwards=lambda report: report.results and publish(results, site),
     )
 
@@ -63,6 +67,7 @@ def run(
 @options.globs
 @options.strict
 @options.baseline
+@options.accept
 @options.delivery()
 @options.settings(size="tiny")
 def check(
@@ -72,11 +77,14 @@ def check(
     globs: Sequence[str],
     strict: bool,
     baseline: Path | None,
+    accept: bool,
 ) -> Status:
     """Give verdicts on the workloads and the fault catalogue, for one build or several."""
+    known = BaselineFile.read(baseline, accept, settings.device)
+    earlier = known.results if known else None
     return deliver(
-        lambda journal: checking.check(settings, journal, targets, globs, strict, baseline),
-        baseline,
+        lambda journal: checking.check(settings, journal, targets, globs, strict, earlier),
+        known,
     )
 
 

@@ -48,6 +48,7 @@ strict = switch("--strict", "Fail on known faults too.")
 baseline = option(
     "--baseline", type=PATH, metavar="FILE", help="Take the known faults from this earlier --json."
 )
+accept = switch("--accept", "With --baseline: write this run's new faults into it.")
 results = option(
     "--results", type=PATH, default="results", metavar="DIR", help="Where results are kept."
 )

@@ -8,7 +8,14 @@ from rnnbench_workloads.models.layer import is_fused
 
 EXAMPLE = Example(
     "layers",
-    {"mode": "export", "form": "cell", "cell": "tanh", "steps": 1, "dtype": "float64"},
+    {
+        "mode": "export",
+        "form": "cell",
+        "cell": "tanh",
+        "steps": 1,
+        "initial_states": True,
+        "dtype": "float64",
+    },
     control={"dtype": "float32"},
 )
 

@@ -24,7 +24,10 @@ def saturating(control: bool) -> Arrays:
 def train_gru(control: bool, call: Any = None, nn: Any = None) -> Arrays:
     inputs = saturating(control)
     gru = (nn or paddle.nn).GRU(1, 1)
-    wrt = {**load_weights(gru, inputs), "x": paddle.to_tensor(inputs["x"], stop_gradient=False)}
+    wrt = {
+        **load_weights(gru, {k: v for k, v in inputs.items() if "_l0" in k}),
+        "x": paddle.to_tensor(inputs["x"], stop_gradient=False),
+    }
     arguments = wrt["x"], paddle.to_tensor(inputs["h0"])
     out, _ = call(gru, *arguments) if call else gru(*arguments)
     return differentiate({"out": out}, wrt, inputs)

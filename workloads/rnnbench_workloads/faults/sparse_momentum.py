@@ -5,7 +5,9 @@ from rnnbench_workloads.families import Example
 from rnnbench_workloads.faults.remedies import DENSE, dense_table
 from rnnbench_workloads.models.table import is_sparse_under
 
-EXAMPLE = Example("tables", {"sparse": True, "optimizer": "Momentum"}, control={"sparse": False})
+EXAMPLE = Example(
+    "tables", {"sparse": True, "optimizer": "Momentum", "seed": 1}, control={"sparse": False}
+)
 
 
 FAULT = Fault(
@@ -13,7 +15,8 @@ FAULT = Fault(
     hits="Momentum on a table with sparse=True",
     harm="some rows never move",
     guards="Momentum updates the rows of a sparse table that were looked up.",
-    symptom="Some of those rows do not move, and nothing is said.",
+    symptom="Unless the ids are sorted or repeat, some of those rows do not move, and nothing "
+    "is said.",
     remedy="Use sparse=False.",
     control="a dense table",
     undefined=True,

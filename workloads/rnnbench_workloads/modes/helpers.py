@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from rnnbench_workloads import paddle_api
 from rnnbench_workloads.declare import Arrays
 from rnnbench_workloads.modes.graph import Graph
 from rnnbench_workloads.paddle_api import drop_gradient, paddle
@@ -60,6 +61,7 @@ def through_a_file(state: Any) -> Any:
 
 
 def use_onednn(on: bool = True) -> None:
+    paddle_api.modern()
     (getattr(paddle, "base", None) or paddle.fluid).core.globals()["FLAGS_use_mkldnn"] = on
 
 

@@ -42,7 +42,7 @@ class _Writer(Turns):
     def note(self, values: dict[str, str], batch: str = "") -> None:
         if batch and self.o["form"] == "wrapper" and self.o["lengths"]:
             values["out"] = f"np.where({batch}['live'], {values['out']}, 0)"
-        self.add(f"found.update({ {self.turn(k): Code(v) for k, v in values.items()}!r})")
+        self.add(*(f"found[{self.turn(name)!r}] = {value}" for name, value in values.items()))
 
     def find_weights(self) -> None:
         frozen = sorted(set(self.names["WEIGHTS"]) & set(self.o["frozen"].split()))

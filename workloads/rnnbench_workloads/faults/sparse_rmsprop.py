@@ -1,0 +1,26 @@
+from __future__ import annotations
+
+from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.families import Example
+from rnnbench_workloads.faults.remedies import DENSE, dense_table
+from rnnbench_workloads.models.table import is_sparse_under
+
+EXAMPLE = Example(
+    "tables", {"sparse": True, "optimizer": "RMSProp", "seed": 1}, control={"sparse": False}
+)
+
+
+FAULT = Fault(
+    name="sparse_rmsprop",
+    hits="RMSProp on a table with sparse=True",
+    harm="some rows never move",
+    guards="RMSProp updates the rows of a sparse table that were looked up.",
+    symptom="Unless the ids are sorted or repeat, some of those rows do not move, and nothing is "
+    "said.",
+    remedy="Use sparse=False.",
+    control="a dense table",
+    remedies=EXAMPLE.remedy(dense_table, *DENSE),
+    triggers=[Trigger("tables", lambda o: is_sparse_under(o, "RMSProp"))],
+    signs=[Sign("update", "RMSProp, sparse")],
+    **EXAMPLE.case(fixed=True),
+)
