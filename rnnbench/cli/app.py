@@ -12,7 +12,7 @@ import click
 from threadpoolctl import threadpool_limits
 
 from rnnbench import __version__
-from rnnbench.cli import audit, cache, catalogue, history, measure
+from rnnbench.cli import audit, cache, catalogue, history, measure, outputs
 from rnnbench.cli.guard import Stopped, guarded
 from rnnbench.output import console
 from rnnbench.records.verdict import Status
@@ -28,6 +28,7 @@ def _exiting(command: Callable[..., Status]) -> Callable[..., None]:
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
         with guarded():
+            outputs.require_harmless(click.get_current_context())
             status = command(**arguments)
             for error in console.lost_output:
                 raise CannotRun(f"cannot write to standard output: {error.strerror}")

@@ -8,7 +8,7 @@ from pathlib import Path
 from click import IntRange, argument, option
 
 from rnnbench.auditing.script import Script
-from rnnbench.cli import options
+from rnnbench.cli import options, outputs
 from rnnbench.cli.delivery import FORMATS, Delivery
 from rnnbench.operations import audit as auditing
 from rnnbench.records.settings import Settings
@@ -31,7 +31,7 @@ PARSING = {"allow_interspersed_args": False}
 @option("--against", metavar="BUILD", help="Say what moving to this build would change.")
 @option(
     "--capture",
-    type=options.PATH,
+    type=outputs.CAPTURE,
     metavar="FILE",
     help="Save the calls' shapes and options as a plug-in.",
 )

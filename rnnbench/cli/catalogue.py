@@ -7,7 +7,7 @@ from pathlib import Path
 
 from click import argument, option
 
-from rnnbench.cli import options
+from rnnbench.cli import options, outputs
 from rnnbench.cli.delivery import Delivery
 from rnnbench.operations import catalogue
 from rnnbench.output import console, terminal
@@ -40,7 +40,7 @@ def explain(settings: Settings, name: str) -> Status:
 
 
 @argument("name", metavar="ID", help="An id, or just a fault's name.")
-@option("--output", "-o", type=options.PATH, metavar="FILE", help="Default: print it.")
+@option("--output", "-o", type=outputs.REPRO, metavar="FILE", help="Default: print it.")
 @options.switch("--remedy", "Of a fault: with the remedy applied, so that it passes.")
 @options.switch("--control", "Of a fault: its control, which passes.")
 @option("--target", metavar="BUILD", help="Of a sweep: find the failure on this build.")

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 from click import FloatRange, IntRange, argument, option
 
-from rnnbench.cli import options
+from rnnbench.cli import options, outputs
 from rnnbench.cli.delivery import Delivery
 from rnnbench.cli.history import publish
 from rnnbench.measuring.compare import Rule
@@ -168,7 +168,11 @@ def rank(
 @option("--cases", type=IntRange(1), default=1000, help="How many random models to try.")
 @option("--budget", type=FloatRange(1), metavar="SECONDS", help="Stop early after this long.")
 @option(
-    "--output", type=options.PATH, default="fuzz-repros", metavar="DIR", help="For repro scripts."
+    "--output",
+    type=outputs.FUZZ_REPROS,
+    default="fuzz-repros",
+    metavar="DIR",
+    help="For repro scripts.",
 )
 @options.delivery()
 @options.settings("device", "threads", "timeout", "seed", "index_url", "flag")

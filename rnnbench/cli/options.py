@@ -10,6 +10,7 @@ from typing import Any
 import click
 from click import argument, option
 
+from rnnbench.cli import outputs
 from rnnbench.cli.delivery import FORMATS, Delivery
 from rnnbench.records.settings import DEFAULTS
 from rnnbench.records.verdict import Status
@@ -53,7 +54,7 @@ results = option(
     "--results", type=PATH, default="results", metavar="DIR", help="Where results are kept."
 )
 site = option(
-    "--output", type=PATH, metavar="DIR", help="Where the pages go. Default: RESULTS/site."
+    "--output", type=outputs.SITE, metavar="DIR", help="Where the pages go. Default: RESULTS/site."
 )
 wheels = option("--wheels", type=PATH, metavar="DIR", help="Take the wheels in this folder.")
 repo = option("--repo", type=PATH, metavar="DIR", help="Take the commits of this checkout.")
@@ -75,7 +76,7 @@ _SETTINGS: dict[str, Decorator] = {
 }
 _DELIVERY: dict[str, Decorator] = {
     **{
-        name: option(f"--{name}", type=PATH, metavar="FILE", help=meaning)
+        name: option(f"--{name}", type=outputs.REPORT, metavar="FILE", help=meaning)
         for name, (_, meaning) in FORMATS.items()
     },
     "resume": switch("--resume", "Go on from where this same command was stopped."),

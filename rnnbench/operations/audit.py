@@ -47,6 +47,14 @@ def _require_usable(own: Script, saved_as: Path | None) -> None:
         raise UsageError(f"--capture {saved_as}: name it as a Python module, such as calls.py")
     if saved_as and saved_as.exists() and not capture.wrote(saved_as):
         raise UsageError(f"--capture would overwrite {saved_as}, which is no capture. Name another")
+    if saved_as and own.keeps_data:
+        earlier = saved_as.read_text(errors="replace") if saved_as.exists() else ""
+        for file in saved_as.parent.glob(f"{saved_as.stem}.[0-9]*.npz"):
+            if file.name not in earlier or file.is_symlink():
+                raise UsageError(
+                    f"--capture would overwrite {file}, which is no part of an earlier capture. "
+                    "Move it away, or name another"
+                )
     require_writable_file(saved_as, "--capture")
 
 

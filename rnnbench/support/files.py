@@ -29,7 +29,7 @@ def require_writable(folder: Path, option: str) -> None:
 
 
 def require_writable_file(path: Path | None, option: str) -> None:
-    if path is None or _is_stream(path):
+    if path is None or is_stream(path):
         return
     if path.is_dir():
         raise UsageError(f"{option} {path} is a folder: name a file")
@@ -45,7 +45,7 @@ def _own_descriptor(path: Path) -> int | None:
     return None
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """Something to add to, which must never be emptied or replaced."""
     by_descriptor = path.parent.name == "fd" and path.parts[1] in ("dev", "proc")
     special = path.exists() and not (path.is_file() or path.is_dir())
@@ -65,7 +65,7 @@ def _replace(path: Path, text: str) -> None:
 
 def write_text(path: Path, text: str) -> None:
     try:
-        if not _is_stream(path):
+        if not is_stream(path):
             return _replace(path.resolve(), text)
         # A second opening of our own output would have a position of its own, and be overwritten.
         own = _own_descriptor(path)
