@@ -24,7 +24,7 @@ SABOTAGE = [
     ("eager_fallback", "dynamic_rnn/to_static/forward", "error", "did not convert"),
     ("raises", FORWARD, "error", "planted"),
     ("segfault", FORWARD, "crash", "SIGSEGV"),
-    ("killed", FORWARD, "crash", "memory ran out"),
+    ("killed", FORWARD, "crash", "SIGKILL"),
     ("hang", FORWARD, "timeout", "no answer in 2 s (--timeout)"),
 ]
 

@@ -12,7 +12,7 @@ import psutil
 
 from rnnbench.checking.steps import LoadedModel
 from rnnbench.measuring.statistics import slope
-from rnnbench.targets.host import available_memory
+from rnnbench.targets.memory_limits import available_memory
 
 GROWTH_SHARE = 0.1  # of the free memory: a worker that has grown by this much takes no more steps
 _ENOUGH_STEPS = 12  # for the resident size to show a trend, where batches differ in shape

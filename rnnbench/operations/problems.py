@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 
 from rnnbench.records.verdict import Status
-from rnnbench.support.errors import BadDeclaration, RnnbenchError
+from rnnbench.support.errors import BadDeclaration, OutOfMemory, RnnbenchError
 
 
 class Problems:
@@ -27,7 +27,10 @@ class Problems:
     def on_case(self, name: str) -> Iterator[None]:
         try:
             yield
-        except BadDeclaration as error:
+        except MemoryError:  # in the reference, which is worked out here
+            self.unchecked[name] = str(OutOfMemory("in rnnbench itself"))
+            self._statuses.append(Status(OutOfMemory.status))
+        except (BadDeclaration, OutOfMemory) as error:
             self.unchecked[name] = str(error)
             self._statuses.append(Status(error.status))
 

@@ -15,3 +15,12 @@ class BadDeclaration(UsageError):
 
 class CannotRun(RnnbenchError):
     """A build could not be installed or started. That is never a verdict on Paddle."""
+
+
+class OutOfMemory(CannotRun):
+    """Our own lack, and so no verdict. That costs one case's results and no others."""
+
+    def __init__(self, sign: str) -> None:
+        super().__init__(
+            f"memory ran out ({sign}): lower --size or --dim, free some memory, or raise the limit"
+        )

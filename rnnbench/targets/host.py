@@ -1,4 +1,4 @@
-"""This machine: its description, its cores and its free memory."""
+"""This machine: its description and its cores."""
 
 from __future__ import annotations
 
@@ -60,11 +60,3 @@ def usable_cores() -> list[int]:
 def timing_cores(conditions: Conditions) -> list[int]:
     """The last ones, as the first takes most interrupts. CUDA's own threads need room too."""
     return usable_cores() if conditions.device.gpu else usable_cores()[-conditions.threads :]
-
-
-def available_memory() -> int:
-    free: int = psutil.virtual_memory().available
-    try:
-        return min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    except (OSError, ValueError):
-        return free

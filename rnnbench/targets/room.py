@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from rnnbench.catalogue.cases import Benchmark, Case
 from rnnbench.records.settings import Settings
 from rnnbench.support.errors import UsageError
+from rnnbench.support.text import amount
 from rnnbench.targets.cards import card_of
-from rnnbench.targets.host import available_memory, usable_cores
+from rnnbench.targets.host import usable_cores
+from rnnbench.targets.memory_limits import addresses_left, available_memory
 
 _FRAMEWORK_BYTES = 600 * 2**20
 _CONTEXT_BYTES = 2**30  # CUDA's, with cuDNN loaded
@@ -40,6 +42,12 @@ def require_memory(case: Benchmark, settings: Settings, workers: int) -> None:
         raise UsageError(
             f"{case.workload.name} needs about {need // 2**20 / 1024:,.1f} GiB at this size and "
             f"{free / 2**30:.1f} GiB are free: lower --size or --dim"
+        )
+    need, allowed = case.footprint(settings), addresses_left()
+    if need > allowed:
+        raise UsageError(
+            f"{case.workload.name} needs about {amount(need)} at this size, and `ulimit -v` leaves "
+            f"{amount(int(allowed))} beside the framework: raise it, or lower --size or --dim"
         )
     # A footprint also covers the float64 reference, which stays on the host.
     card, need = (

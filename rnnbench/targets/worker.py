@@ -22,13 +22,19 @@ import psutil
 import rnnbench_worker
 from rnnbench.records.outcome import Outcome, Signature
 from rnnbench.records.verdict import Verdict
-from rnnbench.support.errors import BadDeclaration
+from rnnbench.support.errors import BadDeclaration, OutOfMemory
 from rnnbench.support.text import printable
+from rnnbench.targets.memory_limits import addresses_left, available_memory, oom_kills
 from rnnbench_worker.channel import Channel
 
 START_SECONDS = 300.0  # a first import compiles bytecode, perhaps on a network disk
 HANG = "hang"  # the cause of a timeout that is the build's own doing
 _GLANCE = 0.25
+_AMPLE_BYTES = 2**30  # far more than any tiny case needs
+_NO_MEMORY = re.compile(
+    "MemoryError|bad_alloc|ResourceExhausted|[Cc]an(not|'t) allocate memory|"
+    "Memory allocation still failed"  # OpenBLAS, which then exits
+)
 
 
 class Failure(Exception):
@@ -68,16 +74,18 @@ def _death(status: int) -> Failure:
     if status >= 0:
         return Failure(Verdict.CRASH, f"the worker exited with status {status}", "exit")
     name = next((s.name for s in signal.Signals if s == -status), f"signal {-status}")
-    hint = ", which usually means that memory ran out" if name == "SIGKILL" else ""
-    return Failure(Verdict.CRASH, f"the worker was killed by {name}{hint}", "signal")
+    return Failure(Verdict.CRASH, f"the worker was killed by {name}", "signal")
 
 
 class Worker:
     def __init__(self, connection: socket.socket, log: IO[bytes], wait: Callable[[], int]) -> None:
         self.pid = 0
         self.patience: float | None = None  # seconds that one request may work or sleep
+        self.tiny = True  # whether its case needs next to no memory
         self._channel, self._log, self._wait = Channel(connection), log, wait
         self._status: int | None = None
+        # What came before is no evidence on this worker. Its forks share its log.
+        self._log_start, self._oom_kills = os.fstat(log.fileno()).st_size, oom_kills()
         self.allow(START_SECONDS)
 
     def allow(self, seconds: float) -> None:
@@ -116,19 +124,32 @@ class Worker:
                 Verdict.TIMEOUT, f"no answer in {self._allowed:g} s (--timeout)", "timeout"
             ) from None
         except (EOFError, OSError):
-            raise _death(self.close()) from None
+            status = self.close()
+            if status == -signal.SIGKILL and oom_kills() > self._oom_kills:
+                raise OutOfMemory("the kernel killed the worker") from None
+            if status == -signal.SIGABRT or status > 0:
+                self._require_memory_to_spare(self.output(self._log_start))
+            raise _death(status) from None
         if "unsupported" in answer:
             raise Failure(Verdict.UNSUPPORTED, answer["unsupported"])
         if "misdeclared" in answer:
             raise BadDeclaration(answer["misdeclared"])
         if "error" in answer:
+            self._require_memory_to_spare(" ".join(answer["error"]))
             raise _exception(*answer["error"])
         return answer["value"]
 
-    def output(self) -> str:
+    def _require_memory_to_spare(self, complaint: str) -> None:
+        """A failed allocation is the build's fault only if it cannot have needed so much."""
+        if sign := _NO_MEMORY.search(complaint):
+            spare = min(available_memory(), addresses_left(self.pid))
+            if not self.tiny or spare < _AMPLE_BYTES:
+                raise OutOfMemory(f"the worker said {sign[0]}")
+
+    def output(self, start: int = 0) -> str:
         """The end of what the process printed."""
-        size = os.fstat(self._log.fileno()).st_size
-        return os.pread(self._log.fileno(), 8000, max(0, size - 8000)).decode(errors="replace")
+        start = max(start, os.fstat(self._log.fileno()).st_size - 8000)
+        return os.pread(self._log.fileno(), 8000, start).decode(errors="replace")
 
     def pin(self, cores: Sequence[int]) -> None:
         if hasattr(os, "sched_setaffinity"):
@@ -161,7 +182,7 @@ class Worker:
             self.allow(60)
             try:
                 return int(self.reply())
-            except Failure:
+            except (Failure, OutOfMemory):
                 return self.close()
 
         ours, theirs = socket.socketpair()

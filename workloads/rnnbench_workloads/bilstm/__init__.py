@@ -66,7 +66,8 @@ def _products(inputs: Arrays) -> list[tuple[int, int, int]]:
 def _footprint(d: Dims) -> int:
     per_token = 88 * d["width"] + 360 * d["hidden"] * d["layers"]
     weights = 400 * d["hidden"] * (d["width"] + 3 * d["hidden"] * d["layers"])
-    return d["steps"] * d["batch"] * per_token + weights
+    graph = 2**22 * d["layers"]  # with room to spare: a layer's operators, however narrow it is
+    return d["steps"] * d["batch"] * per_token + weights + graph
 
 
 WORKLOAD = Workload(
