@@ -60,6 +60,7 @@ class LoadedModel:
     def __init__(self, worker: Worker, case: Benchmark, settings: Settings) -> None:
         self.worker, self.case, self.settings = worker, case, settings
         worker.patience = patience_for(case, settings)
+        worker.tiny = settings.size == "tiny" and not settings.dims
         worker.allow(settings.timeout)
         loaded = worker.ask(
             "load",

@@ -26,7 +26,8 @@ from rnnbench.results.journal import Journal
 from rnnbench.results.reports import heading
 from rnnbench.support.background import in_background
 from rnnbench.targets.build import Build
-from rnnbench.targets.host import available_memory, usable_cores
+from rnnbench.targets.host import usable_cores
+from rnnbench.targets.memory_limits import available_memory
 from rnnbench.targets.resolve import validate
 from rnnbench.targets.room import require_room
 
