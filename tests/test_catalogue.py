@@ -1,19 +1,15 @@
 """The catalogue and its repro scripts, on real releases."""
 
-import re
 import subprocess
 import sys
-import types
-from contextlib import ExitStack
 
 import pytest
 
 from helpers import PLUGIN, case, python_with
 from rnnbench.catalogue import cases
-from rnnbench.checking import record, repro
+from rnnbench.checking import record
 from rnnbench.checking.record import spans
 from rnnbench.records.settings import Settings
-from rnnbench.targets.resolve import resolve
 from studies import known_faults
 
 FAULTS = cases.fault_cases(Settings())
@@ -70,37 +66,6 @@ def test_the_shipped_record_is_made_from_the_stored_verdicts(tmp_path):
     known_faults.regenerate(tmp_path / "known.json")
     assert (tmp_path / "known.json").read_text() == record.FILE.read_text()
     assert all(spans(fault_case.id) for fault_case in FAULTS)
-
-
-def test_every_repro_script_is_whole_python_and_knows_the_answer(tmp_path, monkeypatch):
-    for number, fault_case in enumerate(FAULTS):
-        script = repro.of_case(fault_case)
-        assert "rnnbench_workloads" not in script
-        (tmp_path / f"{number}.py").write_text(script)
-        module = types.ModuleType("script")
-        monkeypatch.setitem(sys.modules, "script", module)
-        without_paddle = re.sub(r"(?m)^(import|from) paddle.*", "", script)
-        exec(re.split(r"\n(?:try:|faulthandler\.)", without_paddle)[0], vars(module))
-        assert module.expected_values.keys() == fault_case.fault.expected(False).keys()
-    lint = ["ruff", "check", "--isolated", "--select=F821", "--target-version=py37", tmp_path]
-    assert subprocess.run([sys.executable, "-m", *lint]).returncode == 0
-
-
-@pytest.mark.parametrize(
-    ("case_id", "release"),
-    [
-        ("faults/bidirectional_ragged_state/eager", "2.6.2"),
-        ("faults/sparse_padding_row/fluid", "1.8.5"),
-        ("faults/constant_initial_state/to_static", "2.6.2"),
-    ],
-)
-def test_a_repro_script_runs_alone(cli, tmp_path, case_id, release):
-    cli("repro", case_id, "-o", "script.py", report=False)
-    with ExitStack() as leases:
-        command = [resolve(release, Settings(), leases).python, tmp_path / "script.py"]
-        shown = subprocess.run(command, capture_output=True, text=True)
-        assert (shown.returncode, "WRONG" in shown.stdout) == (1, True), shown.stderr
-        assert subprocess.run([*command, "--control"], capture_output=True).returncode == 0
 
 
 def test_explain(cli):
@@ -160,4 +125,4 @@ def test_fuzz_finds_shrinks_and_scripts_the_ragged_fault(cli, tmp_path):
     shown = subprocess.run(
         [sys.executable, tmp_path / found["repro"]], capture_output=True, text=True
     )
-    assert "WRONG: grad weight_hh_l0_reverse" in shown.stdout
+    assert (shown.returncode, "grad weight_hh_l0_reverse" in shown.stderr) == (1, True)

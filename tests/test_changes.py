@@ -11,7 +11,7 @@ from rnnbench.records.place import History, Place
 from rnnbench.records.verdict import Judgement, Verdict
 from rnnbench.results import archive
 from rnnbench.results.changes import speed_changes
-from rnnbench.results.logbook import Logbook, PairLogbook
+from rnnbench.results.store import Store
 
 ID = case("bilstm/fixed/train").id
 RIGHT = Outcome(id=ID, verdict=Verdict.PASS)
@@ -31,7 +31,7 @@ class Folder:
             reference_ratio=ratio,
             reference_interval=(ratio / 1.1, ratio * 1.1),
         )
-        Logbook(self.path, place, self.build.settings).add(result, self.build.record)
+        Store(self.path, self.build.settings).add(place, result, self.build.record)
         return place
 
     def compare(self, base, new, verdict, ratio, kernels=None):
@@ -39,7 +39,7 @@ class Folder:
             id=ID, base=RIGHT, new=RIGHT, verdict=Judgement(verdict), ratio=ratio, kernels=kernels
         )
         record = self.build.record
-        PairLogbook(self.path, base, new, self.build.settings).add(found, record, record)
+        Store(self.path, self.build.settings).add_comparison(base, new, found, [record, record])
 
     @property
     def series(self):

@@ -36,7 +36,7 @@ ONE = ("-k", "bilstm/eager/forward")
         (["compare", "3.3.1", "3.3.1", "--threshold", "3"], "write 0.03 or 3%"),
         (["bisect", "1.8.5", "2.4.2"], "follows one id"),
         (["bisect", "a", "b", *ONE, "--repo", "."], "together with --build"),
-        (["repro", "output_dependent_memory"], "needs one fault case"),
+        (["repro", "output_dependent_memory"], "needs one case"),
     ],
 )
 def test_wrong_usage_is_explained(cli, arguments, words):

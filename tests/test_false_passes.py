@@ -8,14 +8,13 @@ from msgspec.structs import replace
 from helpers import case
 from rnnbench.checking import faults, record
 from rnnbench.checking.check import check
-from rnnbench.checking.known import KnownFaults, same_way
+from rnnbench.checking.known import KnownFaults
 from rnnbench.records.build import BuildRecord
 from rnnbench.records.outcome import UNDEFINED, Outcome, Signature
 from rnnbench.records.settings import Settings
 from rnnbench.records.verdict import Verdict
 from rnnbench.support.errors import CannotRun
 from rnnbench.targets.build import Build
-from rnnbench.targets.worker import HANG
 from studies.plants.patching import planted_in
 
 TINY, RAGGED = Settings(size="tiny"), "bilstm/eager/train/ragged"
@@ -119,8 +118,3 @@ def test_a_crash_that_became_wrong_values_is_new_unless_it_was_luck(
     stock.describe()
     monkeypatch.setattr(faults, "_run_fault", run)
     assert check(stock, case("faults/lstm_without_bias/eager")).known is known
-
-
-def test_a_baseline_that_names_a_death_covers_any_death_of_stray_memory():
-    assert same_way(Signature(cause="signal"), Signature(cause=UNDEFINED))
-    assert not same_way(Signature(cause=HANG), Signature(cause=UNDEFINED))

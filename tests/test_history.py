@@ -21,8 +21,8 @@ from rnnbench.records.place import History, Place
 from rnnbench.records.settings import Conditions, Settings
 from rnnbench.records.verdict import Verdict
 from rnnbench.results import archive
-from rnnbench.results.logbook import Logbook
 from rnnbench.results.places import conditions_name, place_of_build
+from rnnbench.results.store import Store
 from rnnbench.targets import host, series
 
 MEMORY = "faults/output_dependent_memory/fluid"
@@ -129,23 +129,22 @@ def test_a_partly_done_build_is_not_done_and_a_timeout_is_tried_again(cli):
 
 
 def test_a_replaced_wheel_does_not_inherit_the_old_ones_results(stock, tmp_path):
-    def book(text):
+    def place(text):
         write_wheel(tmp_path, "0.0.0", {"paddle.py": text})
-        (point,) = series.of_wheels(None, None, tmp_path)
-        return Logbook(tmp_path, point.place, stock.settings)
+        return series.of_wheels(None, None, tmp_path)[0].place
 
-    book("old").add(Outcome(id=MEMORY, verdict=Verdict.PASS), stock.record)
-    assert list(book("old").results()) == [MEMORY]
-    assert book("new").results() == {}
+    store = Store(tmp_path, stock.settings)
+    store.add(place("old"), Outcome(id=MEMORY, verdict=Verdict.PASS, key="k"), stock.record)
+    assert list(store.results(place("old"))) == ["k"]
+    assert store.results(place("new")) == {}
 
 
 def test_a_fault_survives_passes_elsewhere_and_older_passes(stock, tmp_path, monkeypatch):
     def add(folder, machine, verdict, date):
         monkeypatch.setenv("RNNBENCH_MACHINE", machine)
-        book = Logbook(
-            tmp_path / folder, Place(history=History.BUILDS, label="mine"), stock.settings
-        )
-        book.add(Outcome(id=MEMORY, verdict=Verdict(verdict), date=f"{date}-01"), stock.record)
+        outcome = Outcome(id=MEMORY, verdict=Verdict(verdict), date=f"{date}-01")
+        place = Place(history=History.BUILDS, label="mine")
+        Store(tmp_path / folder, stock.settings).add(place, outcome, stock.record)
 
     add("ours", "a", "crash", "2026-02")
     add("theirs", "a", "pass", "2026-01")
@@ -169,7 +168,7 @@ def test_a_pass_on_inputs_that_hide_a_fault_is_not_shown(stock, tmp_path):
                 signature=Signature(inputs={size: 1}),
             )
             place = Place(history=History.BUILDS, label=label)
-            Logbook(tmp_path, place, Settings(size=size)).add(outcome, stock.record)
+            Store(tmp_path, Settings(size=size)).add(place, outcome, stock.record)
     shown = {c.label: c.verdict("toy/eager/train") for c in archive.read(tmp_path).columns()}
     assert [shown[label] for label in tried] == ["wrong", "pass", "unsupported"]
 

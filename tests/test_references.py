@@ -12,7 +12,8 @@ from rnnbench.checking.check import check
 from rnnbench.checking.fuzz import draw
 from rnnbench.records.settings import Settings
 from rnnbench.targets.build import Build
-from rnnbench_workloads.families import FAMILIES, layers
+from rnnbench_workloads.families import FAMILIES
+from rnnbench_workloads.models import layer
 from rnnbench_workloads.reference import recurrent
 from rnnbench_workloads.reference.arrays import finite_differences, widen
 from rnnbench_workloads.sparse_bpr.reference import row_ids
@@ -46,8 +47,8 @@ def test_every_layer_option_matches_finite_differences():
             k: v for k, v in spec.items() if k not in ("width", "hidden", "batch", "steps", "scale")
         }
         options = family.complete(small)
-        inputs, forward = layers.layer_inputs(options), partial(recurrent.forward, options["cell"])
-        numeric = finite_differences(forward, inputs, layers.needing_gradients(options, inputs))
+        inputs, forward = layer.inputs_of(options), partial(recurrent.forward, options["cell"])
+        numeric = finite_differences(forward, inputs, layer.needing_gradients(options, inputs))
         by_hand = recurrent.forward_and_backward(options["cell"], widen(inputs))
         for name, expected in numeric.items():
             np.testing.assert_allclose(by_hand[name], expected, atol=1e-7, err_msg=str(spec))

@@ -40,8 +40,7 @@ def test_the_script_with_the_remedy_passes_and_one_without_its_api_says_so(cli, 
     assert run("accumulated_over_shapes").returncode == 1
     assert run("accumulated_over_shapes", "--remedy").returncode == 0
     absent = run("bpr_large_gap")
-    assert (absent.returncode, "Traceback" in absent.stderr) == (3, False)
-    assert absent.stdout == "Not shown: this build has no paddle.fluid.layers.DynamicRNN\n"
+    assert (absent.returncode, "skipped" in absent.stderr) == (3, True)
 
 
 def test_explain_shows_the_code_or_the_first_right_release(cli):

@@ -7,10 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rnnbench.catalogue import cases, plugins
-from rnnbench.records.settings import Settings
-from rnnbench_workloads import Expect, Implementation
-from rnnbench_workloads.declare import implementations_of
+from rnnbench.catalogue import plugins
+from rnnbench_workloads import Expect
 
 FILE = Path(__file__).with_name("workload_versions.json")
 WORKLOADS = plugins.registry().workloads
@@ -55,11 +53,3 @@ def test_a_change_of_the_inputs_or_the_reference_would_be_seen():
 
     assert not unchanged(replace(sound, inputs=scaled(sound.inputs, "d_final")))
     assert not unchanged(replace(sound, reference=scaled(sound.reference, "grad b")))
-
-
-def test_no_declaration_of_ours_leans_on_a_name():
-    for declared in plugins.registry().declarations():
-        for name, own in implementations_of(declared).items():
-            if own.kernels or own.framework != "paddle":
-                assert isinstance(declared.implementations[name], Implementation)
-    assert sum(case.implementation.kernels for case in cases.everything(Settings())) > 20

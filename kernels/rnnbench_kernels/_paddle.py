@@ -11,6 +11,8 @@ import paddle
 from paddle.nn.layer import rnn
 
 _CPU = paddle.CPUPlace()
+# Before, `masked_fill` broadcast through sums, which fail in a predictor when shapes change.
+FILLS_IN_ONE_OPERATOR = hasattr(paddle._C_ops, "masked_fill")
 
 
 def parameters_by_name(layer: Any) -> dict[str, Any]:

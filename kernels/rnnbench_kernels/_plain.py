@@ -54,11 +54,10 @@ def without_padding(x: Any, lengths: Any, time_major: bool = True) -> Any:
     if lengths is None:
         return x
     steps = paddle.arange(size_of(x, 0 if time_major else 1), dtype="int64")
-    padded = (
-        steps.unsqueeze(1) >= lengths if time_major else steps >= lengths.unsqueeze(1)
-    ).unsqueeze(2)
-    padded.stop_gradient = True  # a graph on 2.6 does not conclude that from the type
-    return paddle.masked_fill(x, padded, 0.0)
+    padded = steps.unsqueeze(1) >= lengths if time_major else steps >= lengths.unsqueeze(1)
+    if not _paddle.FILLS_IN_ONE_OPERATOR:
+        return choose(paddle.logical_not(padded), x)
+    return paddle.masked_fill(x, padded.unsqueeze(2), 0.0)
 
 
 def mirrored(x: Any, lengths: Any) -> Any:

@@ -10,7 +10,6 @@ import importlib.util
 import io
 import re
 import sys
-import textwrap
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
@@ -19,7 +18,7 @@ import numpy as np
 
 from rnnbench.support.errors import UsageError
 
-MOST_NUMBERS = 600  # of one array, written out
+_LONGEST = 5000  # characters of one constant, written out in numbers
 _OUTSIDE = {"numpy", "paddle", "torch", "onnx", "onnxruntime", *sys.stdlib_module_names}
 _API = "rnnbench_workloads.paddle_api"
 _STAND_INS = {
@@ -30,18 +29,18 @@ _STAND_INS = {
 _GUARDS = ("paddle_api.modern", "paddle_api.require", "paddle_api.taking")
 
 
-def literal(value: Any) -> str:
+def literal(value: Any, packed: bool = False) -> str:
     """Raises TypeError for what is not plain data."""
-    if isinstance(value, np.ndarray) and value.size > MOST_NUMBERS:
+    if isinstance(value, np.ndarray) and (packed or value.size > _LONGEST):
         np.save(file := io.BytesIO(), value)
         return f"np.load(io.BytesIO(base64.b64decode({base64.b64encode(file.getvalue())!r})))"
     if isinstance(value, np.ndarray):
         numbers = re.sub(r"\bnan\b|\binf\b", r"np.\g<0>", str(value.astype(str).tolist()))
         return f"np.array({numbers.replace(chr(39), '')}, '{value.dtype}')"
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{literal(k)}: {literal(v)}" for k, v in value.items()) + "}"
+        return "{" + ", ".join(f"{k!r}: {literal(v, packed)}" for k, v in value.items()) + "}"
     if isinstance(value, list | tuple):
-        inner = ", ".join(map(literal, value))
+        inner = ", ".join(literal(own, packed) for own in value)
         return f"[{inner}]" if isinstance(value, list) else f"({inner}{',' * (len(value) == 1)})"
     if isinstance(value, str | int | float | None):
         return repr(value)
@@ -49,19 +48,19 @@ def literal(value: Any) -> str:
 
 
 def constant(name: str, value: Any) -> str:
-    """A dict gets a line for each entry. Spaces within quotes are no place to break one."""
+    """A dict gets a line for each entry."""
+    packed = len(literal(value)) > _LONGEST
+
+    def line(start: str, own: Any, end: str = "") -> str:
+        text = f"{start}{literal(own, packed)}{end}"
+        # Only after a number or a bracket, and so not within quotes.
+        return text if packed else re.sub(r"(.{80,}?[\d\])],) ", r"\1\n        ", text)
+
     if not isinstance(value, dict):
-        return textwrap.fill(f"{name} = {literal(value)}", 100, **_WRAPPING)
-    lines = (textwrap.fill(f"{literal(v)},", 100, **_WRAPPING) for v in value.values())
-    entries = "".join(f"    {k!r}: {line}\n" for k, line in zip(value, lines, strict=True))
-    return f"{name} = {{\n{entries}}}"
-
-
-_WRAPPING: dict[str, Any] = {
-    "subsequent_indent": " " * 8,
-    "break_long_words": False,
-    "break_on_hyphens": False,
-}
+        return line(f"{name} = ", value)
+    return "\n".join(
+        [f"{name} = {{", *(line(f"    {k!r}: ", v, ",") for k, v in value.items()), "}"]
+    )
 
 
 @functools.cache
@@ -115,6 +114,11 @@ class _Plain(ast.NodeTransformer):
 
     visit_Lambda = visit_FunctionDef
 
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
+        self.generic_visit(node)
+        node.body = node.body or [ast.Pass()]
+        return node
+
     def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
         if isinstance(node.value, ast.Call) and ast.unparse(node.value.func) in _GUARDS:
             self._excerpt.needs.update(ast.literal_eval(name) for name in node.value.args[:1])
@@ -131,12 +135,15 @@ class _Plain(ast.NodeTransformer):
         if isinstance(node.value, ast.Name) and node.value.id not in self._own:
             found = self._excerpt.take(self._module, node.value.id)
             if "." in found:  # a module of ours
-                return ast.Name(self._excerpt.take(found, node.attr))
+                name = self._excerpt.take(found, node.attr)
+                if name in self._own:
+                    self._excerpt.add(f"{node.value.id}_{name} = {name}")
+                return ast.Name(f"{node.value.id}_{name}" if name in self._own else name)
         return self.generic_visit(node)
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
         own = node.id in self._own
-        return node if own else ast.Name(self._excerpt.take(self._module, node.id), node.ctx)
+        return node if own else ast.Name(self._excerpt.take(self._module, node.id))
 
 
 class Excerpt:

@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from rnnbench.catalogue.cases import Benchmark, FaultCase
 from rnnbench.checking import answers, record
-from rnnbench.checking.excerpt import MOST_NUMBERS, Excerpt, constant
+from rnnbench.checking.excerpt import Excerpt, constant
 from rnnbench.records.settings import Settings
 from rnnbench_workloads.comparator import tolerance
 from rnnbench_workloads.declare import Arrays, Deferred, Expect
@@ -34,6 +34,8 @@ _STEPS = """def run():
         model.step()
         found.update({{f"{{k}} (batch {{number}})": v for k, v in model.results().items()}})
     return found"""
+_MOST_NUMBERS = 360  # of all the right values. Larger tensors are sampled
+_MODULES = ("base64", "faulthandler", "io", "sys", "unittest")
 _CLEAN_UPS = {
     "paddle.enable_static()": "paddle.disable_static",
     "set_default_dtype(": "paddle.set_default_dtype, 'float32'",
@@ -43,13 +45,13 @@ _CLEAN_UPS = {
 
 def _assertions(expected: Arrays, precision: str) -> tuple[Arrays, list[str]]:
     """The values to write out, and the lines that compare with them."""
-    values, lines = {}, []
+    values, lines, most = {}, [], max(_MOST_NUMBERS // len(expected), 8)
     for name, given in expected.items():
         right = given if isinstance(given, Expect) else Expect(given)
         value, got = np.asarray(right.value), f"found[{name!r}]"
         dtype = right.dtype or precision if value.dtype.kind == "f" else value.dtype
         share, slack = tolerance(right, dtype)
-        if (step := -(-value.size // MOST_NUMBERS)) > 1:  # a sample of a large one
+        if (step := -(-value.size // most)) > 1:  # a sample of a large one
             value, got = value.ravel()[::step], f"np.ravel({got})[::{step}]"
         values[name] = value.astype(dtype)
         line = f"self.check({got}, EXPECTED[{name!r}], {share:.2g}, {slack:.2g})"
@@ -65,10 +67,14 @@ def _set_up(code: str, needs: set[str], may_hang: bool) -> str:
     needs = needs | set(re.findall(r"paddle\.((?:optimizer|autograd)\.[A-Z]\w+)", code))
     needs |= {"fluid.layers.DynamicRNN" if fluid else "nn.LSTM"}
     needs |= {"base"} if "full_graph" in code else set()
+    imports = (
+        "__import__('paddle.fluid')" * fluid,
+        "__import__('paddle.inference')" * ("inference" in code),
+    )
     probe = ", ".join(f"paddle.{name}" for name in sorted(needs))
     return block(
         "def setUp(self):",
-        block("try:", "import paddle.fluid" * fluid, probe),
+        block("try:", *imports, probe),
         block("except (AttributeError, ImportError) as error:", "self.skipTest(str(error))"),
         *(f"self.addCleanup({undo})" for did, undo in _CLEAN_UPS.items() if did in code),
         "faulthandler.dump_traceback_later(60, exit=True)" * may_hang,
@@ -92,9 +98,7 @@ def _script(
     body = "\n\n\n".join(
         [text, constant("EXPECTED", values), case.replace("\n    def", "\n\n    def"), _MAIN]
     )
-    used = (
-        name for name in ("base64", "faulthandler", "io", "sys", "unittest") if f"{name}." in body
-    )
+    used = (name for name in _MODULES if f"{name}." in body)
     imports = sorted(
         {*code.imports, *(f"import {name}" for name in used)}, key=lambda own: ("from" in own, own)
     )

@@ -68,7 +68,7 @@ def _attempts(trials: Trials, name: str, spec: Spec) -> Iterator[tuple[Spec, Out
             yield spec, Outcome(verdict=Verdict.UNSUPPORTED, detail=reason, signature=signature)
             return
         outcome = trials.run(name, spec)
-        yield spec, replace(outcome, faults=tuple(met))
+        yield spec, replace(outcome, faults=tuple(met)) if outcome.verdict.ran else outcome
         if outcome.verdict.supported:
             return
 
@@ -113,9 +113,11 @@ def smallest_failure(build: Build, case: Sweep, name: str) -> tuple[Spec, Outcom
     with Trials(build, case.implementation.kernels) as trials:
         *_, (spec, alone) = _attempts(trials, case.family, spec)
 
+        met = _faults_met(trials, case.family, spec)
+
         def with_the_same_faults(family: str, larger: Spec) -> Iterator[Spec]:
             valid = (own for own in plainer_values(family, larger) if trials.takes(family, own))
-            return (own for own in valid if tuple(_faults_met(trials, family, own)) == alone.faults)
+            return (own for own in valid if _faults_met(trials, family, own) == met)
 
         if alone.verdict.faulty and alone.verdict is not Verdict.TIMEOUT:
             smallest = trials.shrink(case.family, spec, alone.verdict, with_the_same_faults)

@@ -54,10 +54,10 @@ class Trials(contextlib.AbstractContextManager["Trials"]):
         return own.valid(options) and (not self.ours or own.ours(options))
 
     def run(self, family: str, spec: Spec) -> Outcome:
-        if not spec.get("onednn"):
+        if not (spec.get("onednn") or (spec.get("sparse") and spec.get("mode") == "static")):
             return self._run(family, spec)
-        # A user chooses oneDNN for a whole process. Turned on after other graphs have run, it
-        # crashes by the luck of the heap.
+        # After other graphs have run, oneDNN crashes by the luck of the heap, and before 2.6.2 so
+        # does a sparse graph. A user's process has just the one.
         self.restart()
         outcome = self._run(family, spec)
         self.restart()

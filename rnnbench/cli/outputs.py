@@ -33,7 +33,7 @@ def _is_no_program(file: Path) -> bool:
 
 
 def _is_repro(file: Path) -> bool:
-    return bool(re.match(rb"# (faults|sweep|fuzz)/|\Z", _start(file)))
+    return bool(re.match(rb"# \w+/\w+/\w|\Z", _start(file)))
 
 
 def _real(path: str | Path) -> Path:

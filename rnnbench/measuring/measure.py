@@ -60,7 +60,6 @@ def beside_reference(result: Measurement, own: TimedCase, reference: Build) -> M
         reference_ratio=math.exp(statistics.fmean(logs)),
         reference_interval=fixed_interval(logs),
         reference_method=method_for(own.build.settings),
-        reference_pair_ratios=stored([math.exp(log) for log in logs]),
         reference_step_seconds=stored([pair.seconds[0] for pair in pairs]),
     )
 

@@ -15,8 +15,8 @@ from rnnbench.records.report import CompareReport, Verdicts
 from rnnbench.records.verdict import Status
 from rnnbench.results import archive, merging
 from rnnbench.results.archive import Stored
-from rnnbench.results.store import file_lock
 from rnnbench.results.places import place_of
+from rnnbench.results.store import file_lock
 from rnnbench.support.errors import UsageError
 from rnnbench.support.files import require_writable, write_json
 

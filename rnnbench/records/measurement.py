@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from msgspec import UNSET, UnsetType
+
 from rnnbench.records.base import Bounds, Count, Figure, Positive, Record
 from rnnbench.records.outcome import Outcome
 from rnnbench.records.verdict import Method
@@ -55,7 +57,7 @@ class Measurement(Outcome, frozen=True, kw_only=True):
     reference_ratio: Positive | None = None
     reference_interval: Bounds | None = None  # 95%
     reference_method: Method | None = None
-    reference_pair_ratios: tuple[Positive, ...] = ()
+    reference_quartiles: Bounds | UnsetType | None = UNSET  # only in what 0.1 stored
     reference_step_seconds: tuple[Figure, ...] = ()
     reference_note: str = ""  # why there is no ratio
     memory: Memory = Memory()

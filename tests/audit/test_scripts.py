@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from rnnbench.auditing.naming import LIKENESSES
+from rnnbench.catalogue import plugins
 from rnnbench.checking import record
 from rnnbench.records.settings import Settings
 from rnnbench.targets.build import Build
@@ -35,11 +35,10 @@ def mark(script, release):
 
 
 @on_both
-def test_every_silent_fault_on_record_has_a_script_and_a_likeness(target, release):
+def test_the_audit_can_name_every_silent_fault_on_record(target, release):
     own = (r for r in record.results() if release in r.releases and r.verdict.silent)
-    silent = {r.id.split("/")[1] for r in own if r.id.startswith("faults/")}
-    assert silent <= {marked[0] for script in FAULTY if (marked := mark(script, release))}
-    assert silent <= {likeness.fault for likeness in LIKENESSES}
+    silent = {r.id.subject for r in own if r.id.is_fault}
+    assert [name for name in silent if not plugins.registry().faults[name].signs] == []
 
 
 @on_both

@@ -9,9 +9,9 @@ import pytest
 
 from rnnbench_kernels import nn
 from rnnbench_workloads.comparator import mismatches
-from rnnbench_workloads.families import FAMILIES, layers
-from rnnbench_workloads.families.layer_models import make_layer
-from rnnbench_workloads.faults.one_layer import load_weights
+from rnnbench_workloads.families import FAMILIES
+from rnnbench_workloads.models import layer as spec
+from rnnbench_workloads.modes.helpers import load_weights
 from rnnbench_workloads.reference import recurrent
 from rnnbench_workloads.reference.arrays import widen
 
@@ -31,13 +31,13 @@ def sequences():
 
 
 def matches_the_reference(options):
-    got = LAYERS.run(options, True)
+    got = LAYERS.program(options, True)()
     assert mismatches(got, LAYERS.expected(options)) == []
 
 
 def test_threads_share_the_work(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    spec = {
+    sizes = {
         "steps": 40,
         "batch": 13,
         "width": 800,
@@ -46,7 +46,7 @@ def test_threads_share_the_work(monkeypatch):
         "bidirectional": True,
         "initial_states": True,
     }
-    matches_the_reference(LAYERS.complete(spec))
+    matches_the_reference(LAYERS.complete(sizes))
     assert nn.last_path().startswith("tuned")
 
 
@@ -54,10 +54,10 @@ def test_threads_share_the_work(monkeypatch):
 @pytest.mark.parametrize("cell", ["lstm", "gru", "tanh"])
 def test_nan_and_infinity_in_real_steps_come_through(cell, value, path):
     options = LAYERS.complete({"cell": cell, "lengths": "ragged", "bidirectional": True})
-    inputs = layers.layer_inputs(options)
+    inputs = spec.inputs_of(options)
     inputs["x"][1, 2, 0] = value
-    layer = make_layer(options, ours=True)
-    weights = load_weights(layer, inputs)
+    layer = eval(spec.constructor(options, ours=True), {"fixed": nn})
+    weights = load_weights(layer, spec.first_weights(options))
     out, _ = layer(paddle.to_tensor(inputs["x"]), None, inputs["lengths"])
     (out * paddle.to_tensor(inputs["d_out"])).sum().backward()
     with np.errstate(invalid="ignore"):

@@ -26,14 +26,16 @@ def eager_again():
 def test_the_sweep(sweep, path):
     family, ran = FAMILIES[sweep.family], 0
     for trial in sweep.trials:
-        options = family.complete(trial.spec)
+        options = family.complete(trial)
         if path == "gpu branch" and (options.get("cell"), options.get("scale", 1) > 1) == (
             "gru",
             True,
         ):
             continue  # only the CPU's operator fails on these, and only its branch mends that
         with contextlib.suppress(Unsupported):  # 2.6 lacks some optimisers
-            assert mismatches(family.run(options, True), family.expected(options)) == [], trial.spec
+            assert mismatches(family.program(options, True)(), family.expected(options)) == [], (
+                trial
+            )
             ran += 1
     assert ran > len(sweep.trials) / 2
 

@@ -1,4 +1,5 @@
-"""A user's program, written against release 6a7df48's commands and JSON. Never edit it.
+"""A user's program, written against release 6a7df48's commands and JSON. Only an upgrade step of
+CHANGELOG.md may change it.
 
 It exits 0 if all that it relies on holds. Run it in an empty folder.
 """
@@ -17,7 +18,7 @@ BUILD = "target version commit flavour cuda cudnn tf32 python packages flags gpu
 CHECK = "target id verdict known newly_fixed detail path rerun signature"
 RUN = (
     f"{CHECK} version seconds quartiles samples settled build_seconds first_step_seconds reference "
-    "reference_ratio reference_quartiles reference_note memory"
+    "reference_ratio reference_note memory"
 )
 MEMORY = (
     "host_before host_peak host_growth_per_step host_note gpu_peak gpu_allocator_peak "

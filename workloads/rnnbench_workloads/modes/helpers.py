@@ -67,10 +67,8 @@ def use_onednn(on: bool = True) -> None:
 
 def inference_config(prefix: str) -> Any:
     """For the model that was saved under `prefix`, on Paddle's device and with its flags."""
-    from paddle.inference import Config
-
     graph = prefix + (".json" if os.path.exists(prefix + ".json") else ".pdmodel")
-    config = Config(graph, prefix + ".pdiparams")
+    config = paddle.inference.Config(graph, prefix + ".pdiparams")
     config.set_cpu_math_library_num_threads(int(os.environ.get("OMP_NUM_THREADS", "1")))
     config.disable_glog_info()
     flags = (getattr(paddle, "base", None) or paddle.fluid).core.globals()
