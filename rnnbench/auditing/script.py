@@ -4,25 +4,25 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import re
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-from msgspec.structs import replace
-
-from rnnbench.auditing import events
+from rnnbench.auditing import events, keeper
 from rnnbench.auditing.events import Event
 from rnnbench.records.verdict import Verdict
 from rnnbench.targets.build import Build
-from rnnbench_worker import boot
-from rnnbench_worker.audit import calls
+from rnnbench_worker.audit import calls, notebook, originals, sitecustomize
 
 _FATAL = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGABRT, signal.SIGILL)
+_GLANCE = 0.1  # seconds
+_FOR_OTHER_RANKS = 20.0  # seconds in which they may reach the last step too
 
 
 @dataclass(frozen=True)
@@ -33,74 +33,96 @@ class Script:
     steps: int | None = None
     keeps_data: bool = False
 
+    @property
+    def command(self) -> list[str]:
+        runner = [notebook.__file__] if self.script.endswith(".ipynb") else []
+        return [*(["-m"] if self.module else runner), self.script, *self.arguments]
+
 
 @dataclass(frozen=True)
 class Run:
     events: list[Event]
     exit_status: int  # minus the signal's number, if one ended it
     stopped: bool  # by `steps`
+    restored: Sequence[str]  # files
 
 
-def _kill(process: subprocess.Popen[bytes]) -> None:
-    """With its data loaders. It shares our process group, so that the terminal stays its own."""
-    with contextlib.suppress(psutil.NoSuchProcess):
-        for child in psutil.Process(process.pid).children(recursive=True):
-            with contextlib.suppress(psutil.NoSuchProcess):
-                child.kill()
-    process.kill()
-    process.wait()
+def _prepare(script: Script, build: Build, folder: Path) -> Path:
+    """Return the folder to put on the script's path."""
+    (site := folder / "site").mkdir()
+    (site / "sitecustomize.py").write_bytes(Path(sitecustomize.__file__).read_bytes())
+    packages = {k: v for k, v in build.packages.items() if k != "rnnbench_kernels"}
+    config = {"folder": str(folder), "steps": script.steps, "keeps_data": script.keeps_data}
+    (site / "config.json").write_text(json.dumps({**config, "packages": packages}))
+    for name in (calls.LOG, calls.STACK):
+        (folder / name).touch()
+    if script.steps:
+        (folder / originals.FOLDER).mkdir()
+    return site
 
 
-def _unfinished(seen: Sequence[Event]) -> Event | None:
-    return events.open_call(seen, seen[0].process) if seen else None
+def _all_have_stopped(folder: Path) -> bool:
+    marker = folder / calls.STOPPED
+    if not marker.exists():
+        return False
+    seen = events.read(folder)
+    ranks, stopped = ({e.rank for e in seen if e.event == own} for own in ("result", "stopped"))
+    return ranks - {""} <= stopped or time.time() - marker.stat().st_mtime > _FOR_OTHER_RANKS
 
 
 def _hangs(process: subprocess.Popen[bytes], folder: Path, timeout: float) -> bool:
-    """Wait until it ends, or has spent `timeout` in one watched call."""
-    while True:
+    """Wait until it ends, has taken its steps, or has spent `timeout` in one watched call."""
+    looked = time.time()
+    while not _all_have_stopped(folder):
         with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(1)
+            process.wait(_GLANCE)
             return False
-        quiet = time.time() - (folder / calls.LOG).stat().st_mtime
-        if quiet > timeout and _unfinished(events.read(folder)):
-            return True
+        if time.time() - max((folder / calls.LOG).stat().st_mtime, looked) > timeout:
+            alive, looked = {own.pid for own in keeper.processes(str(folder))}, time.time()
+            if any(call.process in alive for call in events.open_calls(events.read(folder))):
+                return True
+    return False
 
 
-def _last_place(folder: Path) -> Event:
+def _last_place(text: str) -> Event:
     """From Python's own report of a fatal signal."""
-    text = (folder / calls.STACK).read_text(errors="replace")
     stack = [(file, int(line)) for file, line in re.findall(r'File "(.*)", line (\d+)', text)]
     return Event(event="enter", subject="the script", places=tuple(calls.users_places(stack)))
 
 
 def _ending(call: Event, verdict: Verdict, what: str) -> Event:
-    detail = f"{what}; {call.detail}" if call.detail else what
-    return replace(call, event="result", verdict=verdict, detail=detail)
+    if call.event == "check":
+        return events.result(call, Verdict.UNSUPPORTED, f"our check of the call {what}")
+    return events.result(call, verdict, "; ".join(filter(None, [f"the call {what}", call.detail])))
 
 
 def run(script: Script, build: Build, folder: Path) -> Run:
     python, environment = build.script_interpreter()
-    config = {**asdict(script), "folder": str(folder), "packages": build.packages}
-    for name in (calls.LOG, calls.STACK):
-        (folder / name).touch()
-    command = [str(python), boot.__file__, json.dumps({**config, "entry": "audit.boot"})]
-    process, timeout = subprocess.Popen(command, env=environment), build.settings.timeout
-    try:
-        hung = _hangs(process, folder, timeout)
-    except KeyboardInterrupt as stop:
-        if type(stop) is not KeyboardInterrupt:
-            raise
-        hung = False  # Ctrl-C reached the script too, and what it has shown is still wanted
-        process.wait()
-    finally:
-        if process.poll() is None:
-            _kill(process)
-    seen, status = events.read(folder), process.returncode
-    call = _unfinished(seen)
-    if hung and call:
-        what = f"the call had not returned after {timeout:g} s. If it is only slow, raise --timeout"
-        seen.append(_ending(call, Verdict.TIMEOUT, what))
-    elif -status in _FATAL:
-        what = f"the call kills the process with {signal.Signals(-status).name}"
-        seen.append(_ending(call or _last_place(folder), Verdict.CRASH, what))
-    return Run(seen, status, any(event.event == "stopped" for event in seen))
+    path = filter(None, [str(_prepare(script, build, folder)), environment.get("PYTHONPATH")])
+    environment |= {"PYTHONPATH": os.pathsep.join(path), keeper.MARK: str(folder)}
+    timeout, hung, restored, status = build.settings.timeout, False, [], 0
+    keeping = [sys.executable, "-m", keeper.__name__, str(folder)]
+    with subprocess.Popen(keeping, stdin=subprocess.PIPE, start_new_session=True) as guard:
+        process = subprocess.Popen([str(python), *script.command], env=environment)
+        try:
+            hung = _hangs(process, folder, timeout)
+        except KeyboardInterrupt as stop:
+            if type(stop) is not KeyboardInterrupt:
+                raise
+            process.wait()  # Ctrl-C reached the script too, and what it has shown is still wanted
+        finally:
+            stopped = (folder / calls.STOPPED).exists()
+            if stopped or process.poll() is None:
+                restored = keeper.cut_short(str(folder))
+            status = process.wait() * (not stopped)
+            guard.communicate(b"done")
+    seen, stack = events.read(folder), (folder / calls.STACK).read_text(errors="replace")
+    calls_left = events.open_calls(seen)
+    if hung:
+        what = f"had not returned after {timeout:g} s. If it is only slow, raise --timeout"
+        seen += [_ending(call, Verdict.TIMEOUT, what) for call in calls_left]
+    elif stack or -status in _FATAL:
+        cause = signal.Signals(-status).name if -status in _FATAL else stack.split("\n")[0]
+        what = f"kills the process with {cause.removeprefix('Fatal Python error: ')}"
+        seen += [_ending(call, Verdict.CRASH, what) for call in calls_left or [_last_place(stack)]]
+    return Run(seen, status, stopped, restored)

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from rnnbench.operations.baseline import BaselineFile
+from rnnbench.operations.baseline import AuditBaseline, BaselineFile
 from rnnbench.output import console, junit, markdown, terminal
 from rnnbench.records.base import encode
-from rnnbench.records.report import CheckReport, Report, RunReport
+from rnnbench.records.report import AuditReport, CheckReport, Report, RunReport
 from rnnbench.records.verdict import Status
 from rnnbench.results.journal import Journal
 from rnnbench.support.errors import RnnbenchError
@@ -34,7 +34,7 @@ class Delivery:
     files: dict[str, Path]  # by format
     resume: bool = False
 
-    def _deliver(self, report: Report, baseline: BaselineFile | None) -> bool:
+    def _deliver(self, report: Report, baseline: BaselineFile | AuditBaseline | None) -> bool:
         """One output that fails costs no other. False if any did."""
         outputs, failures = [(FORMATS[name][0], path) for name, path in self.files.items()], []
         outputs += [(_as_json, baseline.path)] if baseline and baseline.accept else []
@@ -54,7 +54,7 @@ class Delivery:
     def __call__(
         self,
         operation: Callable[[Journal], Report],
-        baseline: BaselineFile | None = None,
+        baseline: BaselineFile | AuditBaseline | None = None,
         afterwards: Callable[[Report], object] = lambda _: None,
     ) -> Status:
         for name, path in self.files.items():
@@ -63,7 +63,7 @@ class Delivery:
         try:
             with console.progress():
                 report = operation(journal)
-            if baseline and isinstance(report, CheckReport | RunReport):
+            if (isinstance(baseline, BaselineFile) and isinstance(report, CheckReport | RunReport)) or (isinstance(baseline, AuditBaseline) and isinstance(report, AuditReport)):
                 report = baseline.renewed(report)
             delivered = self._deliver(report, baseline)
             afterwards(report)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 from packaging.version import Version
 
-from rnnbench.auditing import capture, script
-from rnnbench.auditing.findings import Finding, findings
+from rnnbench.auditing import afterwards, capture, script
+from rnnbench.auditing.findings import findings
 from rnnbench.auditing.script import Script
 from rnnbench.catalogue import cases
 from rnnbench.checking import record
@@ -19,7 +19,6 @@ from rnnbench.operations.compare import ComparedBuild
 from rnnbench.operations.moves import moves
 from rnnbench.records.report import AuditReport
 from rnnbench.records.settings import Settings
-from rnnbench.records.verdict import Status, Verdict
 from rnnbench.results.journal import Journal
 from rnnbench.results.reports import heading
 from rnnbench.support.errors import RnnbenchError, UsageError
@@ -31,16 +30,18 @@ from rnnbench.targets.resolve import validate
 _OLDEST = Version("2.6.0rc0")
 
 
-def _status(found: Sequence[Finding], run: script.Run) -> Status:
-    verdicts = {finding.result.verdict for finding in found}
-    if any(verdict.faulty for verdict in verdicts):
-        return Status.FOUND
-    return Status.WELL if Verdict.PASS in verdicts and not run.exit_status else Status.UNMEASURED
+def _require_notebook(file: Path) -> None:
+    try:
+        json.loads(file.read_bytes())["cells"]
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise UsageError(f"{file} is no notebook ({error}). Save it again from Jupyter") from None
 
 
 def _require_usable(own: Script, saved_as: Path | None) -> None:
     if not own.module and not Path(own.script).exists():
         raise UsageError(f"there is no script {own.script}. For a module, write -m {own.script}")
+    if own.script.endswith(".ipynb") and not own.module:
+        _require_notebook(Path(own.script))
     if own.keeps_data and not saved_as:
         raise UsageError("--with-data needs --capture FILE")
     if saved_as and not (saved_as.suffix == ".py" and saved_as.stem.isidentifier()):
@@ -79,15 +80,16 @@ def audit(
                 )
             keeping = dataclasses.replace(own, keeps_data=own.keeps_data or bool(against))
             run = script.run(keeping, build, Path(scratch))
-        found = findings(run.events, release, cases.fault_cases(settings))
+            seen = [*run.events, *afterwards.results(run.events, build)]
+        found = findings(seen, release, cases.fault_cases(settings))
         report = AuditReport(
             **heading(settings, [build.record]),
             results=tuple(finding.result for finding in found),
-            status=_status(found, run),
             script=own.script,
             script_status=run.exit_status,
             stopped_after=own.steps if run.stopped else None,
-        )
+            restored=tuple(run.restored),
+        ).with_status()
         if saved_as:
             count = len(capture.save(found, saved_as, own.keeps_data))
             log.warning(f"{count} calls are in %s" if count else "no call to put in %s", saved_as)

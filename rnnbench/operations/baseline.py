@@ -9,10 +9,11 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from rnnbench.checking.known import BASELINE
+from rnnbench.records.audit import Audited
 from rnnbench.records.outcome import Outcome
-from rnnbench.records.report import RankReport, Verdicts
+from rnnbench.records.report import AuditReport, RankReport, Verdicts
 from rnnbench.records.settings import Device
-from rnnbench.records.verdict import Status
+from rnnbench.records.verdict import Status, Verdict
 from rnnbench.results.reports import read_report
 from rnnbench.support.errors import UsageError
 from rnnbench.support.files import require_writable_file
@@ -34,6 +35,14 @@ def _results_of(path: Path, device: Device) -> tuple[Outcome, ...]:
     return (*(r for r in report.results if r.id not in report.unaccepted), *report.earlier_results)
 
 
+def _exists(path: Path | None, accept: bool) -> bool:
+    """With `accept` it need not."""
+    if accept and not path:
+        raise UsageError("--accept writes new faults into a baseline: pass --baseline FILE too")
+    require_writable_file(path if accept else None, "--baseline")
+    return not accept or bool(path and path.exists())
+
+
 def _is_answer(result: Outcome) -> bool:
     """A timeout that is no hang may be the machine's doing."""
     return result.verdict.supported and result.signature.cause != "timeout"
@@ -47,12 +56,8 @@ class BaselineFile:
 
     @classmethod
     def read(cls, path: Path | None, accept: bool, device: Device) -> BaselineFile | None:
-        if accept and not path:
-            raise UsageError("--accept writes new faults into a baseline: pass --baseline FILE too")
-        if not path:
-            return None
-        require_writable_file(path if accept else None, "--baseline")
-        return cls(path, () if accept and not path.exists() else _results_of(path, device), accept)
+        exists = _exists(path, accept)
+        return cls(path, _results_of(path, device) if exists else (), accept) if path else None
 
     def renewed(self, report: _Report) -> _Report:
         """`report`, fit to take this one's place: it loses no fault, and adds none unasked."""
@@ -70,3 +75,35 @@ class BaselineFile:
         return replace(
             report, results=results, unaccepted=new, earlier_results=earlier, status=status
         )
+
+
+def _identity(result: Audited) -> object:
+    """By its line's text, since lines move."""
+    return result.file, result.code, result.kind, result.subject, result.verdict, result.fault
+
+
+@dataclass(frozen=True)
+class AuditBaseline:
+    path: Path
+    results: tuple[Audited, ...]  # what is wrong or not checked, and may stay so
+    accept: bool
+
+    @classmethod
+    def read(cls, path: Path | None, accept: bool) -> AuditBaseline | None:
+        exists = _exists(path, accept)
+        if not (path and exists):
+            return cls(path, (), accept) if path else None
+        report = read_report(path)
+        if not isinstance(report, AuditReport):
+            raise UsageError(f"{path} is no audit: write one with `rnnbench audit --json`")
+        every = (r for r in (*report.results, *report.earlier_results) if r.accepted is not False)
+        return cls(path, tuple(r for r in every if r.verdict is not Verdict.PASS), accept)
+
+    def renewed(self, report: AuditReport) -> AuditReport:
+        before, now = set(map(_identity, self.results)), set(map(_identity, report.results))
+        results = tuple(
+            replace(r, accepted=self.accept or _identity(r) in before) if r.is_open else r
+            for r in report.results
+        )
+        earlier = tuple(r for r in self.results if _identity(r) not in now)
+        return replace(report, results=results, earlier_results=earlier).with_status()

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import signal
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from rich.text import Text
 
@@ -15,24 +17,53 @@ from rnnbench.records.verdict import Verdict
 _DETAIL_LINES = 3
 
 
-def _say_finding(result: Audited) -> None:
-    say(f"{result.place}: {result.subject} {_WORDS[result.verdict]}", "bold red")
+def _say_finding(result: Audited, said: dict[object, str]) -> None:
+    """`said` has the place at which each remedy was printed."""
+    heading = (
+        f"{result.place}: {result.subject} {_WORDS.get(result.kind) or _WORDS[result.verdict]}"
+    )
+    say(
+        heading + " (accepted)" * bool(result.accepted), "yellow" if result.accepted else "bold red"
+    )
     lines = result.detail.splitlines()
     more = len(lines) - _DETAIL_LINES
+    first = said.setdefault((result.remedy, result.remedy_code), heading) is heading
+    code = (result.remedy_code or "").splitlines() if first else []
     for line in (
         *lines[:_DETAIL_LINES],
         f"... and {more} more lines (see --json)" if more > 0 else "",
+        f"how much: {result.impact}" if result.impact else "",
+        f"made at: {result.made_at}" if result.made_at else "",
         f"called from: {', '.join(result.called_from[:4])}" if result.called_from else "",
+        f"ranks: {', '.join(map(str, result.ranks))}" if result.ranks else "",
         f"fault: {result.fault}, on {result.releases}" if result.fault else "",
-        f"remedy: {result.remedy}",
-        *(f"    {line}" for line in (result.remedy_code or "").splitlines()),
+        f"remedy: {result.remedy if first else 'as above'}",
+        *(f"    {line}" for line in code),
     ):
         if line.strip():
             say(f"  {line}")
     say()
 
 
-_WORDS = {v: f"is {v.meaning.words}" if v.silent else v.meaning.words for v in Verdict}
+def _rows_of_right(right: Sequence[Audited]) -> Iterator[list[str]]:
+    """A file's operators share a row."""
+    for file, own in groupby(right, lambda result: result.file):
+        operators: list[Audited] = []
+        for result in own:
+            if result.kind == "operator":
+                operators.append(result)
+            else:
+                yield [result.place, result.subject, result.detail]
+        if operators:
+            count = len({name for result in operators for name in result.subject.split(", ")})
+            yield [file, f"{count} operators, on {len(operators)} lines", "values"]
+
+
+_WORDS = {
+    **{v: f"is {v.meaning.words}" if v.silent else v.meaning.words for v in Verdict},
+    "nan": "spoils the training",
+    "parameters": "leaves weights untrained",
+}
 
 
 def _say_moves(report: AuditReport) -> None:
@@ -55,10 +86,8 @@ def _say_moves(report: AuditReport) -> None:
 
 def _ending(report: AuditReport) -> str:
     if report.stopped_after:
-        return (
-            f"The script was stopped after {report.stopped_after} steps. "
-            "Whatever it wrote until then is written."
-        )
+        restored = f" Put back as they were: {', '.join(report.restored)}" * bool(report.restored)
+        return f"The script was stopped after {report.stopped_after} steps.{restored}"
     if report.script_status > 0:
         return f"The script itself failed, with status {report.script_status}."
     if report.script_status < 0:
@@ -74,17 +103,20 @@ def show(report: AuditReport) -> None:
     right = [result for result in report.results if result.verdict is Verdict.PASS]
     unchecked = [result for result in report.results if not result.verdict.supported]
     wrong = [result for result in report.results if result.verdict.faulty]
-    for headings, own in (
-        (("right", "what", "checked"), right),
-        (("not checked", "what", "why"), unchecked),
-    ):
-        table(headings, ([result.place, result.subject, result.detail] for result in own))
+    table(["right", "what", "checked"], _rows_of_right(right))
+    table(
+        ["not checked", "what", "why"],
+        ([r.place, r.subject, r.detail + " (accepted)" * bool(r.accepted)] for r in unchecked),
+    )
+    said: dict[object, str] = {}
     for result in wrong:
-        _say_finding(result)
+        _say_finding(result, said)
     if report.against:
         _say_moves(report)
     if ending := _ending(report):
         say(ending, "yellow")
     if not (right or wrong):
-        say("Nothing was checked. Only calls from the main thread of the script's own process are.")
-    say(f"{len(wrong)} wrong, {len(right)} right, {len(unchecked)} not checked", "bold")
+        say("Nothing was checked: the script made no call of Paddle's operators.")
+    accepted = sum(bool(result.accepted) for result in report.results)
+    counts = f"{len(wrong)} wrong, {len(right)} right, {len(unchecked)} not checked"
+    say(counts + f", {accepted} accepted" * bool(accepted), "bold")

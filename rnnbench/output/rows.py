@@ -179,12 +179,12 @@ def _of_finding(build: str, finding: Finding) -> Row:
 
 
 def _of_audited(script: str, result: Audited) -> Row:
-    standing = Standing.GOOD if result.verdict.supported else Standing.NOT_RUN
+    standing = Standing.FAILED if result.verdict.faulty else Standing.UNDECIDED
     return Row(
         script,
         f"{result.place} {result.subject}",
         str(result.verdict),
-        Standing.FAILED if result.verdict.faulty else standing,
+        standing if result.is_open else Standing.EXCUSED if result.accepted else Standing.GOOD,
         {"fault": result.fault or "", "on": result.releases or "", "remedy": result.remedy or ""},
         result.detail,
     )
@@ -206,7 +206,7 @@ def of_move(build: str, move: Move) -> Row:
 
 def _of_audit(report: AuditReport) -> Iterator[Row]:
     yield from (_of_audited(report.script, result) for result in report.results)
-    if report.status is Status.UNMEASURED:
+    if report.status is Status.UNMEASURED and (report.script_status or not report.results):
         failed = f"it ended with status {report.script_status}"
         why = failed if report.script_status else "nothing in it could be checked"
         yield Row(report.script, "the script", "not checked", Standing.UNDECIDED, detail=why)

@@ -10,11 +10,16 @@ from rnnbench.records.verdict import Verdict
 class Audited(Record, frozen=True, kw_only=True):
     file: str
     line: Count
+    code: str = ""  # that line
     kind: str
     subject: str
     verdict: Verdict  # `unsupported` if it was seen, and could not be checked
     detail: str
     called_from: tuple[str, ...] = ()  # FILE:LINE, from the inside out
+    made_at: str | None = None  # FILE:LINE, of its layer
+    ranks: tuple[int, ...] = ()
+    impact: str | None = None
+    accepted: bool | None = None  # by the baseline, if there was one
     fault: str | None = None
     releases: str | None = None  # those that have the fault
     remedy: str | None = None
@@ -23,6 +28,11 @@ class Audited(Record, frozen=True, kw_only=True):
     @property
     def place(self) -> str:
         return f"{self.file}:{self.line}"
+
+    @property
+    def is_open(self) -> bool:
+        """It is wrong or not checked, and that has not been accepted."""
+        return self.verdict is not Verdict.PASS and not self.accepted
 
 
 class Change(Word):

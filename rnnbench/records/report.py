@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from rnnbench.records.audit import Audited, Move
 from rnnbench.records.base import SCHEMA, Count, Date, Positive, Record
 from rnnbench.records.build import BuildRecord, Machine
@@ -92,8 +94,20 @@ class AuditReport(Heading, frozen=True, kw_only=True, tag="audit"):
     script: str
     script_status: int  # its own exit status, or minus the signal that ended it
     stopped_after: Count | None = None  # steps, if `--steps` ended it
+    restored: tuple[str, ...] = ()  # the files that were then put back
+    earlier_results: tuple[
+        Audited, ...
+    ] = ()  # what the baseline accepts, and this run did not meet
     against: str | None = None
     moves: tuple[Move, ...] = ()
+
+    def with_status(self) -> AuditReport:
+        left = [result.verdict for result in self.results if result.is_open]
+        whole = any(result.verdict.supported for result in self.results) and not (
+            left or self.script_status
+        )
+        status = Status.WELL if whole else Status.UNMEASURED
+        return replace(self, status=Status.FOUND if any(own.faulty for own in left) else status)
 
 
 class ListReport(Heading, frozen=True, kw_only=True, tag="list"):

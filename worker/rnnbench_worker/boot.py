@@ -1,4 +1,4 @@
-"""Starts a worker, or an audit. Run as a file, by the target's interpreter.
+"""Starts a worker. Run as a file, by the target's interpreter.
 
 Our packages are loaded by location: putting their parent folder on the path would also hand the
 target the harness's NumPy, and perhaps its Paddle.
@@ -17,7 +17,7 @@ def main() -> None:
         assert spec is not None and spec.loader is not None
         sys.modules[name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules[name])
-    importlib.import_module("rnnbench_worker." + config.get("entry", "server")).main(config)
+    importlib.import_module("rnnbench_worker.server").main(config)
 
 
 if __name__ == "__main__":

@@ -17,8 +17,16 @@ import numpy as np
 from rnnbench_worker.clock import heap_in_use, make_headroom, own_seconds, steady_heap
 from rnnbench_worker.frameworks import FRAMEWORKS
 from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Dims, Misdeclared, Model, implementations_of
+from rnnbench_workloads.declare import (
+    Arrays,
+    Dims,
+    Misdeclared,
+    Model,
+    Unsupported,
+    implementations_of,
+)
 from rnnbench_workloads.families import FAMILIES
+from rnnbench_workloads.modes.helpers import outputs_of
 from rnnbench_workloads.registry import Registry
 from rnnbench_workloads.runners.graph import Graph
 
@@ -153,6 +161,26 @@ class Commands:
     def trial(self, family: str, spec: dict[str, Any], ours: bool) -> Arrays:
         self._seed(0)
         return FAMILIES[family].program(FAMILIES[family].complete(spec), ours)()
+
+    def predict(self, files: list[str], inputs: list[Any], offsets: Any, passes: bool) -> list[Any]:
+        """A saved model's outputs. `offsets` say where each sequence starts, in one of 1.x."""
+        inference = importlib.import_module("paddle.inference")
+        config = inference.Config(*files)
+        config.disable_glog_info()
+        if not passes:
+            config.switch_ir_optim(False)
+            getattr(config, "disable_mkldnn", int)()
+        predictor = inference.create_predictor(config)
+        names = predictor.get_input_names()
+        if len(names) != len(inputs):
+            raise Unsupported(f"it takes {len(names)} inputs, and the model took {len(inputs)}")
+        for n, handle in enumerate(map(predictor.get_input_handle, names)):
+            handle.reshape(inputs[n].shape)
+            handle.copy_from_cpu(np.array(inputs[n], order="C"))
+            if offsets and offsets[n]:
+                handle.set_lod(offsets[n])
+        predictor.run()
+        return outputs_of(predictor)
 
     def release_free_memory(self) -> None:
         """What the C library merely keeps for later would otherwise look like a leak."""

@@ -26,6 +26,7 @@ class Mismatch(NamedTuple):
     tensor: str
     problem: str
     fingerprint: Fingerprint
+    share: float = 1.0  # the error's norm over the tensor's
 
     def __str__(self) -> str:
         return f"{self.tensor}: {self.problem}"
@@ -69,7 +70,9 @@ def _compare_values(name: str, got: Any, expected: Expect) -> Mismatch | None:
     problem = f"{where}got {got[worst]:.6g}, expected {want[worst]:.6g}"
     if norm and worst and np.isfinite(error_norm):
         problem += f"; off by {100 * error_norm / norm:.3g}% overall"
-    return Mismatch(name, problem, fingerprint if np.isfinite(fingerprint).all() else "not finite")
+    if not np.isfinite(fingerprint).all():
+        return Mismatch(name, problem, "not finite")
+    return Mismatch(name, problem, fingerprint, error_norm / norm if norm else 1.0)
 
 
 def _compare_tensor(name: str, got: Any, expected: Expect, precision: str) -> Mismatch | None:

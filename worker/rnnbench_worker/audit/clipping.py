@@ -1,4 +1,4 @@
-"""Checks the functions that clip gradients in place. It only reads, and needs no copy."""
+"""Checks the functions that clip gradients in place."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_worker.audit import tensors, watch
+from rnnbench_worker.audit import layers, tensors, watch
 from rnnbench_worker.audit.calls import Call
 from rnnbench_workloads.declare import Arrays
 from rnnbench_workloads.reference.arrays import widen
@@ -15,15 +15,17 @@ from rnnbench_workloads.reference.optimisers import clipped
 
 def _watch(name: str, parameters: Any, **arguments: float) -> watch.Watching:
     given = tensors.flat(parameters)  # none of a generator, which only Paddle may go through
-    if not given or tensors.obstacle(given) or not watch.due(name):
+    if not (given and watch.due(name)):
+        yield watch.WHOLE
         return
+    tensors.require_full_precision(given)
 
     def gradients() -> Arrays:
         own = (p for p in given if tensors.gradient(p))
-        return {f"grad {watch.label(p)}": tensors.dense_gradient(p) for p in own}
+        return {f"grad {layers.label(p)}": tensors.dense_gradient(p) for p in own}
 
     before = widen(gradients())
-    yield
+    yield watch.WHOLE
     if before and all(np.isfinite(gradient).all() for gradient in before.values()):
         found = tensors.differences(gradients(), clipped(before, name, arguments))
         Call("gradient", name).judge(found, "the clipped gradients")

@@ -1,4 +1,4 @@
-"""Forked copies of the script's process, in which a call can be made again.
+"""Forked copies of the script's process, in which its own code or graph can be run again.
 
 Whatever a copy does to weights, gradients or random numbers, the script never sees. It has none of
 the script's open files or shared memory, and is ended if it tries to write, connect or start
@@ -14,6 +14,7 @@ import itertools
 import os
 import pickle
 import random
+import re
 import signal
 import sys
 import tempfile
@@ -22,28 +23,21 @@ from typing import Any, Callable, NoReturn
 import paddle
 
 from rnnbench_worker.audit import calls, forking
-from rnnbench_worker.audit.calls import Call
-from rnnbench_worker.audit.tensors import Unchecked
+from rnnbench_worker.audit.calls import Call, Unchecked
 from rnnbench_worker.server import die_with_parent
 
 _PATIENCE = 60  # seconds, for all that one copy does
 _FATAL = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGABRT, signal.SIGILL)
 _OUTWARD = ("socket.", "subprocess.", "shutil.", "sqlite3.", "os.system", "os.exec", "os.kill")
-_CHANGES_FILE = ("os.remove", "os.rename", "os.rmdir", "os.link", "os.symlink", "os.truncate")
+_CHANGES_FILE = re.compile(
+    r"os\.(remove|rename|mkdir|rmdir|link|symlink|truncate|ch(mod|own)|utime)"
+)
 
 _give_up: list[Callable[[str], NoReturn]] = []  # in a copy, the last says why it cannot go on
 
 
 class Raised(Exception):
     """By Paddle or by the script, in a copy."""
-
-
-class Died(Exception):
-    """A copy did, by this signal."""
-
-
-class Resumed(BaseException):
-    """Unwinds a copy to the place where it was made, from which it goes on with the script."""
 
 
 def inside() -> bool:
@@ -64,7 +58,7 @@ def _is_scratch(path: str) -> bool:
 
 def _guard(event: str, arguments: tuple[Any, ...]) -> None:
     writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-    if writes or event in _CHANGES_FILE:
+    if writes or _CHANGES_FILE.fullmatch(event):
         path = arguments[0]
         if isinstance(path, int) or _is_scratch(os.fsdecode(path)):
             return
@@ -74,6 +68,7 @@ def _guard(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _isolate(kept: set[int]) -> None:
+    os.setpgid(0, 0)  # Ctrl-C is for the script
     faulthandler.disable()
     for number in (*_FATAL, signal.SIGALRM, signal.SIGTERM, signal.SIGCHLD):
         signal.signal(number, signal.SIG_DFL)
@@ -85,11 +80,17 @@ def _isolate(kept: set[int]) -> None:
     os.environ["HOME"] = tempfile.tempdir = calls.folder  # `to_static` writes its code there
     sys.dont_write_bytecode = True
     paddle.base.core.set_num_threads(1)  # a pool of threads does not survive a fork
-    if not inside():
-        sys.addaudithook(_guard)
+    sys.addaudithook(_guard)
+    calls.in_a_copy = True
+    signal.alarm(_PATIENCE)
 
 
 def _fork() -> int:
+    if forking.holds_a_card() or paddle.get_device() != "cpu":
+        raise Unchecked(
+            "checking it takes a fork, which a process on a GPU must not make. "
+            "Audit a few steps with CUDA_VISIBLE_DEVICES set to nothing"
+        )
     forking.let_threads_rest()
     state, collecting = random.getstate(), gc.isenabled()
     # Off from the copy's first instant, when it still has the script's files. An executor that was
@@ -107,17 +108,17 @@ def _fork() -> int:
     return pid
 
 
-def _wait(pid: int) -> int:
-    """Return its exit status."""
+def _wait(pid: int) -> None:
     try:
         status = os.waitpid(pid, 0)[1]
     except ChildProcessError:  # the script ignores its children
-        return 0
+        return
     if not os.WIFSIGNALED(status):
-        return os.WEXITSTATUS(status)
+        return
     number = signal.Signals(os.WTERMSIG(status))
     if number in _FATAL:
-        raise Died(number.name)
+        # The fork may be to blame. If the call itself kills, the script's own will show it.
+        raise Unchecked(f"the copy of the process that was to check it died of {number.name}")
     raise Unchecked("running it again took too much time or memory")
 
 
@@ -132,29 +133,31 @@ def _post(pid: int, message: Any) -> None:
 
 def _collect(pid: int) -> Any:
     if not os.path.exists(_mailbox(pid)):
-        raise Unchecked("run again, the script did not come back to this place")
+        raise Unchecked("run again, it ended the process")
     with open(_mailbox(pid), "rb") as file:
         os.remove(file.name)
         return pickle.load(file)
 
 
-def answer(value: Any) -> NoReturn:
+def _answer(value: Any) -> NoReturn:
     """End a process that `aside` made."""
     _post(os.getpid(), value)
     os._exit(0)
 
 
 def aside(work: Callable[[], Any]) -> Any:
-    """The result of `work` in a copy of this copy, so that each run starts from the same state."""
+    """The result of `work` in a copy of this process."""
     pid = _fork()
     if not pid:
-        _give_up.append(lambda reason: answer(Unchecked(reason)))
+        if not inside():
+            _isolate(set())
+        _give_up.append(lambda reason: _answer(Unchecked(reason)))
         try:
-            answer(work())
+            _answer(work())
         except Unchecked as reason:
-            answer(reason)
-        except Exception as error:
-            answer(Raised(f"{type(error).__name__}: {error}"))
+            _answer(reason)
+        except BaseException as error:
+            _answer(Raised(f"{type(error).__name__}: {error}"))
     _wait(pid)
     result = _collect(pid)
     if isinstance(result, Exception):
@@ -162,74 +165,41 @@ def aside(work: Callable[[], Any]) -> Any:
     return result
 
 
-@contextlib.contextmanager
-def reporting(call: Call) -> Any:
-    """Whatever stops a check becomes its result, and never the script's problem."""
-    try:
-        yield
-    except Died as death:
-        # The fork may be to blame. If the call itself kills, the script's own will show it.
-        call.unchecked(f"the copy of the process that was to check it died of {death}")
-    except Unchecked as reason:
-        call.unchecked(str(reason))
-    except Exception as error:
-        kind = "" if isinstance(error, Raised) else f"{type(error).__name__}: "
-        call.unchecked(f"the check raised {kind}{' '.join(str(error).split())[:300]}")
-
-
 class Copy:
-    """The process as it is now. It sleeps until `finish`, and then runs `examine` on the message.
+    """The process as it is now. It sleeps until `finish`, and then runs `examine` on the message."""
 
-    `prepare` runs in it at once, while the script waits.
-    """
-
-    def __init__(
-        self, call: Call, examine: Callable[[Any], None], prepare: Callable[[], None] | None = None
-    ) -> None:
+    def __init__(self, call: Call, examine: Callable[[Any], None]) -> None:
         self.call = call
-        (woken, self._wake), (prepared, ready) = os.pipe(), os.pipe()
+        woken, self._wake = os.pipe()
         self._pid = _fork()
         if not self._pid:
-            with contextlib.suppress(Resumed):
-                self._live(woken, ready, examine, prepare)
-            return
-        for end in (woken, ready):
-            os.close(end)
-        if prepare:
-            os.read(prepared, 1)
-        os.close(prepared)
+            self._live(woken, examine)
+        os.close(woken)
 
     def _end(self, reason: str = "") -> NoReturn:
         if reason:
             self.call.unchecked(reason)
-        os._exit(self.call.found_fault)
+        os._exit(0)
 
-    def _live(self, woken: int, ready: int, examine: Any, prepare: Any) -> NoReturn:
-        with reporting(self.call):
-            os.setpgid(0, 0)  # Ctrl-C is for the script
-            _isolate({woken, ready})
-            _give_up.append(self._end)
-            signal.alarm(_PATIENCE)
-            if prepare:
-                prepare()
-            os.close(ready)
-            signal.alarm(0)
+    def _live(self, woken: int, examine: Callable[[Any], None]) -> NoReturn:
+        _isolate({woken})
+        _give_up.append(self._end)
+        signal.alarm(0)
+        with self.call.checking():
             if os.read(woken, 1) == b"!":
                 signal.alarm(_PATIENCE)
                 examine(_collect(os.getpid()))
         self._end()
 
-    def _send(self, signal_byte: bytes) -> bool:
+    def _send(self, signal_byte: bytes) -> None:
         with contextlib.suppress(BrokenPipeError), open(self._wake, "wb") as pipe:
             pipe.write(signal_byte)
-        with reporting(self.call):
-            return bool(_wait(self._pid))
-        return self.call.found_fault
+        with self.call.checking():
+            _wait(self._pid)
 
-    def finish(self, message: Any) -> bool:
-        """Whether it found a fault."""
+    def finish(self, message: Any) -> None:
         _post(self._pid, message)
-        return self._send(b"!")
+        self._send(b"!")
 
     def dismiss(self) -> None:
         self._send(b".")

@@ -7,18 +7,28 @@ import inspect
 import math
 import numbers
 import re
+from collections import Counter
 from typing import Any, Iterator, Mapping
 
 import numpy as np
 import paddle
 
-from rnnbench_worker.audit.tensors import Gradient, Unchecked
+from rnnbench_worker.audit.calls import Unchecked
+from rnnbench_worker.audit.tensors import Gradient
 from rnnbench_workloads.declare import Expect
 from rnnbench_workloads.reference.optimisers import DEFAULT_SETTINGS, OWN_DECAY, Rule, penalty
 
+OWN_RULE = "it has a rule of its own, for which there is no reference"
 _MOST_VALUES = 2**16  # of one parameter. Of a larger one, some rows are followed
-_SAVED = {"moment1": "first", "moment2": "second", "moment2_max": "highest", "velocity": "velocity"}
-_RESUMABLE = ("SGD", "Momentum", "Adam", "AdamW", "Lamb")
+# Paddle's names for a rule's state, and ours.
+_STATE = {
+    **dict.fromkeys(["moment1", "mean_grad", "moment"], "first"),
+    **dict.fromkeys(["moment2", "mean_square", "_avg_squared_grad"], "second"),
+    **dict.fromkeys(["velocity", "momentum"], "velocity"),
+    **{"moment2_max": "highest", "inf_norm": "size", "_avg_squared_update": "moved"},
+    **{"prevs": "last", "learning_rates": "rate"},
+}
+_COUNTED = ("NAdam", "RAdam", "ASGD", "Rprop")  # their state does not say how many steps they took
 _OPTIMISER_PARTS = ("_append_optimize_op", "_create_param_lr", "_create_optimization_pass")
 
 
@@ -89,9 +99,9 @@ class ExpectedUpdates:
         )
         self._regularizers = {id(p): p.regularizer for p in own}
         self._held: dict[str, Any] = {}
-        self._followed: dict[int, _Followed | None] = {}
+        self._followed: dict[int, _Followed] = {}
         self._saved: dict[str, Any] = {}
-        self.steps = 0
+        self.steps: Counter[int] = Counter()  # that each parameter has taken
 
     @classmethod
     def for_call(cls, kind: Any, args: Any, kwargs: Any) -> ExpectedUpdates:
@@ -104,7 +114,11 @@ class ExpectedUpdates:
 
     def resume(self, state: Mapping[str, Any]) -> None:
         self._saved = {k: np.array(v) for k, v in state.items() if hasattr(v, "shape")}
-        self._followed, self.steps = {}, 0
+        self.forget()
+
+    def forget(self) -> None:
+        """The next step starts from the optimiser's own state."""
+        self._followed = {}
 
     def groups(
         self, optimizer: Any, parameters: Any = None
@@ -121,11 +135,20 @@ class ExpectedUpdates:
 
     def require_stock(self, optimizer: Any) -> None:
         if any(getattr(type(optimizer), m) is not getattr(self._kind, m) for m in _OPTIMISER_PARTS):
-            raise Unchecked("it has a rule of its own, for which there is no reference")
-        if self._saved and self.name not in _RESUMABLE:
+            raise Unchecked(OWN_RULE)
+        if self._saved and self.name in _COUNTED:
             raise Unchecked("its state came from a checkpoint. Audit a run from the start")
 
-    def _open(self, parameter: Any, gradient: Gradient, settings: Mapping[str, Any]) -> _Followed:
+    def state(self, optimizer: Any, parameter: Any) -> dict[str, Any]:
+        """As a checkpoint had it, if that was loaded since the parameter's last step."""
+        keys = (re.fullmatch(re.escape(parameter.name) + r"_(\w+)_\d+", key) for key in self._saved)
+        loaded = {key[1]: self._saved.pop(key[0]) for key in list(keys) if key}
+        live = optimizer._accumulators.items()
+        return loaded or {k: own[parameter.name] for k, own in live if parameter.name in own}
+
+    def _open(
+        self, optimizer: Any, parameter: Any, gradient: Gradient, settings: Mapping[str, Any]
+    ) -> _Followed:
         rows = (
             ...
             if self.name == "Lamb" and gradient.rows is None
@@ -133,13 +156,23 @@ class ExpectedUpdates:
         )
         rows = np.arange(parameter.shape[0]) if self.name == "Lamb" and rows is not ... else rows
         rule = Rule(self.name, {})
-        for key, value in self._saved.items():
-            found = re.fullmatch(re.escape(parameter.name) + r"_(\w+)_\d+", key)
-            if found and found[1] in _SAVED:
-                rule.state[_SAVED[found[1]]] = value[rows].astype(float)
-            elif found and found[1] == "beta2_pow_acc":
+        rule.steps = self.steps[id(parameter)]
+        for name, kept in self.state(optimizer, parameter).items():
+            value = np.asarray(kept)
+            if name == "moment" and self.name == "Adagrad":
+                rule.state["squares"] = value[rows] - float(settings["initial_accumulator_value"])
+            elif name in _STATE:
+                rule.state[_STATE[name]] = value[rows].astype(float)
+            elif name == "y":  # ASGD's last gradients
+                rule.state.update(
+                    {
+                        str((n + 1) % len(value)): own[rows]
+                        for n, own in enumerate(value[: rule.steps])
+                    }
+                )
+            elif name == ("beta1_pow_acc" if self.name == "Adamax" else "beta2_pow_acc"):
                 power = max(float(value.ravel()[0]), 1e-300)
-                rule.steps = round(math.log(power, _number(settings["beta2"]))) - 1
+                rule.steps = round(math.log(power, _number(settings[name[:5]]))) - 1
         return _Followed(rows, rule)
 
     def own_decay(self, parameter: Any, settings: Mapping[str, Any]) -> float:
@@ -179,15 +212,13 @@ class ExpectedUpdates:
         clip = _clipping(settings.get("grad_clip"), [p for p in group if id(p) in merged], merged)
         for parameter in group:
             if id(parameter) not in merged:
-                if id(parameter) in self._followed:  # whether that counts as a step is open
-                    self._followed[id(parameter)] = None
+                self._followed.pop(id(parameter), None)  # whether that counts as a step is open
                 continue
             gradient, size = merged[id(parameter)]
-            if id(parameter) not in self._followed:
-                self._followed[id(parameter)] = self._open(parameter, gradient, settings)
-            followed = self._followed[id(parameter)]
-            if followed is None or (followed.rows is ... and gradient.rows is not None):
-                continue
+            followed = self._followed.get(id(parameter))
+            if not followed or (followed.rows is ... and gradient.rows is not None):
+                followed = self._open(optimizer, parameter, gradient, settings)
+                self._followed[id(parameter)] = followed
             rows, before = followed.rows, np.asarray(value_of(parameter))[followed.rows]
             for rule in followed.rules:
                 rule.settings.update(
@@ -214,6 +245,31 @@ class ExpectedUpdates:
                 before,
                 update._replace(slack=update.slack + rounding, dtype=before.dtype.name),
             )
+
+
+class OfSparseAdam(ExpectedUpdates):
+    """The fixed layers' lazy Adam."""
+
+    def __init__(self, kind: Any, arguments: Mapping[str, Any]) -> None:
+        super().__init__(kind, {**arguments, "parameters": None, "lazy_mode": True})
+        self.name = "AdamW" if arguments["decoupled"] else "Adam"
+
+    def groups(self, optimizer: Any, parameters: Any = None) -> Any:
+        yield optimizer._parameter_list, self.asked
+
+    def resume(self, state: Mapping[str, Any]) -> None:
+        self.forget()
+
+    def state(self, optimizer: Any, parameter: Any) -> dict[str, Any]:
+        saved, n = (
+            optimizer.state_dict(),
+            list(map(id, optimizer._parameter_list)).index(id(parameter)),
+        )
+        power = np.array(self.asked["beta2"] ** (saved[f"{n}.step"] + 1))
+        return {
+            **{name: saved[f"{n}.{name}"] for name in ("moment1", "moment2")},
+            "beta2_pow_acc": power,
+        }
 
 
 def _clipping(clip: Any, parameters: list[Any], merged: Mapping[int, Any]) -> Any:

@@ -29,6 +29,11 @@ def let_threads_rest() -> None:
         time.sleep(0.001)
 
 
+def holds_a_card() -> bool:
+    with open("/proc/self/maps", "rb") as maps:
+        return b"/dev/nvidia" in maps.read()
+
+
 def unshare_memory() -> None:
     """Keep this process's writes from a memory-mapped file, and from a data loader's batches.
 

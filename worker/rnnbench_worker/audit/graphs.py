@@ -12,14 +12,13 @@ from typing import Any, Generator, NamedTuple
 import numpy as np
 import paddle
 
-from rnnbench_worker.audit import calls, copies, slopes, tensors, updates, watch
-from rnnbench_worker.audit.calls import Call
+from rnnbench_worker.audit import calls, copies, slopes, tensors, update_step, watch
+from rnnbench_worker.audit.calls import Call, Unchecked
 from rnnbench_worker.audit.copies import Copy
-from rnnbench_worker.audit.tensors import Gradient, Unchecked
+from rnnbench_worker.audit.tensors import Gradient
 from rnnbench_workloads.declare import Arrays
 
-_STEPS = 4
-_MOST_PARAMETERS = 24  # whose gradients are checked
+_STEPS = 4  # whose updates are checked
 _TRAITS = {
     "loop": "while",
     "subtract": r"subtract|elementwise_sub",
@@ -32,6 +31,7 @@ _cut: list[Any] = []  # programs in which the script stops a gradient on purpose
 
 
 class _Step(NamedTuple):
+    number: int  # of the steps before it
     feed: Arrays
     rate: float
     before: Arrays
@@ -74,7 +74,13 @@ class _Training:
         self.parameters = _parameters_in_use(self.program)
         self.call = Call("gradient", f"the graph of {type(optimizer).__name__}")
         self.steps: list[_Step] = []
-        self.copy: Copy | None = Copy(self.call, self._examine)
+        self.by_kind: dict[Any, _Step] = {}  # the first step with each kind of feed
+        self.copy: Copy | None = None
+        with self.call.checking():
+            self.copy = Copy(self.call, self._examine)
+
+    def wants(self, kind: Any) -> bool:
+        return len(self.steps) < _STEPS or kind not in self.by_kind
 
     def values(self) -> Arrays:
         return {p.name: np.array(_stored(p.name)) for p in self.parameters}
@@ -82,7 +88,7 @@ class _Training:
     def finish(self) -> None:
         copy, self.copy = self.copy, None
         if copy and self.steps:
-            copy.finish((self.steps, bool(self.program in _cut)))
+            copy.finish((self.steps, list(self.by_kind.values()), bool(self.program in _cut)))
         elif copy:
             copy.dismiss()
         self.steps = []
@@ -124,20 +130,25 @@ class _Training:
         ]
 
     def _judge_gradients(self, step: _Step, gradients: dict[str, Gradient]) -> None:
-        learning, wrong = self._meant_to_learn(gradients), {}
+        calls.steps = step.number
         batch = next((len(fed) for fed in step.feed.values() if fed.ndim), 0)
-        stride = -(-len(learning) // _MOST_PARAMETERS) or 1
-        for name in (parameter.name for parameter in learning[::stride]):
-            value, found = step.before[name], gradients.get(name)
+        values = {p.name: step.before[p.name] for p in self._meant_to_learn(gradients)}
+        changed = set(step.before)
 
-            def loss_of(own: Any, name: str = name, dtype: Any = value.dtype) -> float:
-                return float(self._run(step.feed, {name: own.astype(dtype)}, [self.loss])[0].sum())
+        def loss_of(own: Any) -> float:
+            nonlocal changed
+            now = {
+                k: own.get(k, step.before[k]).astype(step.before[k].dtype) for k in (*changed, *own)
+            }
+            changed = set(own)
+            return float(self._run(step.feed, now, [self.loss])[0].sum())
 
-            gradient = found.dense(value.shape) if found else 0 * value
-            miss = slopes.miss(loss_of, value, gradient.reshape(value.shape))
-            wrong.update({name: miss} if miss else {})
-            _stored(name).set(value, paddle.CPUPlace())
-        names, count = list(wrong), len(learning[::stride])
+        dense = {
+            k: gradients[k].dense(v.shape).reshape(v.shape) if k in gradients else 0 * v
+            for k, v in values.items()
+        }
+        wrong = slopes.wrong_parameters(loss_of, values, dense)
+        names, count = sorted(wrong), len(values)
         if not names:
             return self.call.report("pass", f"{count} gradients, against the loss's slope")
         if all(name in gradients and gradients[name].rows is not None for name in names):
@@ -146,13 +157,14 @@ class _Training:
             self.call.traits.add("square bias")
         if all(wrong[name].too_large for name in names):
             self.call.traits.add("too large")
-        return self.call.report("wrong", "\n".join(f"grad {n}: {wrong[n]}" for n in names), names)
+        detail = "\n".join(f"grad {name}: {wrong[name]}" for name in names)
+        return self.call.report("wrong", detail, names, error=max(own.share for own in wrong.values()))
 
     def _judge_updates(self, steps: list[_Step], gradients: list[dict[str, Gradient]]) -> None:
         for step, own in zip(steps, gradients):
             call = Call("update", type(self.optimizer).__name__, self.call.places)
-            self.optimizer._learning_rate = step.rate
-            expected = updates.Step(call, self.optimizer, self.call.traits - {"sparse"})
+            calls.steps, self.optimizer._learning_rate = step.number, step.rate
+            expected = update_step.Step(call, self.optimizer, self.call.traits - {"sparse"})
             expected.expect(
                 lambda p, own=own: own.get(p.name),  # type: ignore[misc]
                 lambda p, step=step: step.before[p.name],
@@ -160,10 +172,10 @@ class _Training:
             )
             expected.judge(lambda p, step=step: step.after[p.name])
 
-    def _examine(self, message: tuple[list[_Step], bool]) -> None:
-        (steps, cut), first = message, message[0][0]
+    def _examine(self, message: tuple[list[_Step], list[_Step], bool]) -> None:
+        (steps, kinds, cut), first = message, message[0][0]
         self.call.traits = _traits(self.program)
-        gradients = copies.aside(lambda: self._gradients(steps))
+        gradients = copies.aside(lambda: self._gradients([*steps, *kinds]))
         self._start()
         losses = [self._run(first.feed, first.before, [self.loss], seed)[0] for seed in (0, 1)]
         if not np.isfinite(losses).all():
@@ -171,8 +183,9 @@ class _Training:
         if cut:
             self.call.unchecked("the script stops some of its gradients on purpose")
         else:
-            self._judge_gradients(first, gradients[0])
-        with copies.reporting(Call("update", type(self.optimizer).__name__, self.call.places)):
+            for step, own in zip(kinds, gradients[len(steps) :]):
+                self._judge_gradients(step, own)
+        with Call("update", type(self.optimizer).__name__, self.call.places).checking():
             if np.any(losses[0] != losses[1]):
                 raise Unchecked("its graph draws random numbers, so its gradients are not known")
             self._judge_updates(steps, gradients)
@@ -191,8 +204,7 @@ def minimize_watcher(
         own.call.unchecked("its graph has several optimisers")
     if not earlier:
         _trainings.append(_Training(optimizer, loss, startup_program, parameters, no_grad_set))
-    with watch.muted():
-        yield
+    yield watch.WHOLE
 
 
 def _watch_fetches(call: Call, program: Any, feed: Any, fetch: Any, scope: Any) -> watch.Watching:
@@ -207,7 +219,7 @@ def _watch_fetches(call: Call, program: Any, feed: Any, fetch: Any, scope: Any) 
     copy, result = Copy(call, examine), None
     try:
         with call.running():
-            result = yield
+            result = yield watch.WHOLE
     finally:
         if result and all(isinstance(value, np.ndarray) for value in result):
             copy.finish(result)
@@ -222,14 +234,17 @@ def run_watcher(
     fetch_list: Any = None,
     *_: Any,
     **more: Any,
-) -> Generator[None, Any, bool]:
+) -> Generator[Any, Any, bool]:
     """Returns whether the run was a step of training."""
     program = getattr(program, "_program", program) or paddle.static.default_main_program()
     training = next((own for own in _trainings if own.program is program), None)
-    recorded = bool(training and training.copy)
-    checked = bool(fetch_list) and watch.due("graph", form=id(program))
+    fed = feed[0] if isinstance(feed, list) else feed or {}
+    arrays = {name: np.array(value) for name, value in fed.items()} if training else {}
+    kind = tuple((own.any(), own.ndim == 1 and len(np.unique(own)) > 1) for own in arrays.values())
+    recorded = bool(training and training.copy and training.wants(kind))
+    checked = bool(fetch_list) and watch.due("graph", id(program))
     if not (recorded or checked):
-        yield
+        yield watch.WHOLE
         return training is not None
     call = Call("graph", "Executor.run")
     call.traits = _traits(program)
@@ -243,19 +258,16 @@ def run_watcher(
     scope = more.get("scope") or paddle.static.global_scope()
     with paddle.static.scope_guard(scope):
         before = training.values() if training and recorded else {}
-    with watch.muted():
-        if checked:
-            yield from _watch_fetches(call, program, feed, fetch_list, scope)
-        else:
-            yield
+    if checked:
+        yield from _watch_fetches(call, program, feed, fetch_list, scope)
+    else:
+        yield watch.WHOLE
     if training and recorded:
-        fed = feed[0] if isinstance(feed, list) else feed or {}
-        arrays = {name: np.array(value) for name, value in fed.items()}
         with paddle.static.scope_guard(scope):
             after = training.values()
-        training.steps.append(_Step(arrays, float(training.optimizer.get_lr()), before, after))
-        if len(training.steps) == _STEPS:
-            training.finish()
+        step = _Step(calls.steps, arrays, float(training.optimizer.get_lr()), before, after)
+        training.steps = [*training.steps, step][:_STEPS]
+        training.by_kind.setdefault(kind, step)
     return training is not None
 
 

@@ -1,4 +1,4 @@
-"""Checks the parts of losses that can overflow. It only reads, and needs no copy."""
+"""Checks the losses of sequences as a whole, since Paddle builds them from several operators."""
 
 from __future__ import annotations
 
@@ -7,68 +7,71 @@ from typing import Any
 import numpy as np
 import paddle
 
-from rnnbench_worker.audit import passes, tensors, watch
+from rnnbench_worker.audit import references, tensors, values, watch
 from rnnbench_worker.audit.calls import Call
-from rnnbench_workloads.comparator import mismatches
-from rnnbench_workloads.declare import Expect
+from rnnbench_workloads.reference import losses
 
-_MOST_SCORES = 2**24
-
-
-def _due(scores: Any) -> bool:
-    if not isinstance(scores, paddle.Tensor) or not 0 < scores.size <= _MOST_SCORES:
-        return False
-    return watch.due("loss") and not tensors.obstacle([scores])
+_TOO_LONG = "A label needs more frames than it has. Leave such samples out, or give more frames."
+_EMPTY = "A label is empty, and the mean divides by its size. Use reduction='none', and .mean()."
 
 
-def _logs(scores: Any, axis: int) -> Any:
-    shifted = scores.astype(float) - scores.max(axis, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+def _judge(name: str, scores: Any, result: Any, answer: Any, remedy: str | None = None) -> None:
+    call = Call("operator", name)
+    call.traits.update(["large gap"] if references.has_large_gap(scores) else [])
+    with call.checking():
+        tensors.require_full_precision([scores])
+        got = result.numpy()
 
+        def shaped(operands: Any) -> list[Any]:
+            return [np.reshape(answer(*operands), got.shape)]
 
-def _judge(name: str, got: Any, want: Any, gap: float = 0) -> None:
-    call = Call("loss", name)
-    call.traits.update(["large gap"] if gap > 64 else [])
-    expected = Expect(want, 1e-5, dtype=got.dtype.name)
-    call.judge(mismatches({name: got}, {name: expected}), "outputs")
-
-
-def log_softmax_watcher(scores: Any, axis: int) -> watch.Watching:
-    if _due(scores):
-        given = scores.numpy()
-        got = (yield).numpy()
-        # A mask is a huge negative number, whose exact logarithm no script needs.
-        want = _logs(given, axis)
-        _judge("log_softmax", got, np.where(want < -5000, got, want), np.ptp(given))
-
-
-def log_sigmoid_watcher(x: Any, name: str | None = None) -> watch.Watching:
-    if _due(x):
-        given = x.numpy()
-        _judge("log_sigmoid", (yield).numpy(), -np.logaddexp(0, -given.astype(float)))
-
-
-def softplus_watcher(
-    x: Any, beta: float = 1, threshold: float = 20, name: str | None = None
-) -> watch.Watching:
-    if _due(x):
-        given = x.numpy().astype(float)
-        want = np.where(beta * given > threshold, given, np.logaddexp(0, beta * given) / beta)
-        _judge("softplus", (yield).numpy(), want)
+        values.judge(call, [got], shaped, [scores.numpy()], cure=lambda: remedy)
 
 
 def cross_entropy_watcher(
-    scores: Any, labels: Any, soft: bool, softmax: bool, stable: bool, ignored: int, axis: int
+    input: Any,
+    label: Any,
+    weight: Any = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    soft_label: bool = False,
+    axis: int = -1,
+    use_softmax: bool = True,
+    label_smoothing: float = 0.0,
+    name: Any = None,
 ) -> watch.Watching:
-    if soft and not labels.stop_gradient:
-        passes.note("soft label")
-    if softmax and _due(scores):
-        given, wanted = scores.numpy(), labels.numpy()
-        got, logs = (yield)[1].numpy(), _logs(given, axis)
-        if soft:
-            want = -np.where(wanted, wanted * logs, 0).sum(axis, keepdims=True)
-        else:
-            wanted = wanted.reshape(got.shape).astype(np.int64)
-            picked = np.take_along_axis(logs, np.where(wanted == ignored, 0, wanted), axis)
-            want = np.where(wanted == ignored, 0, -picked)
-        _judge("cross_entropy", got, np.where(want > 5000, got, want), np.ptp(given))
+    plain = use_softmax and not (soft_label or label_smoothing)
+    if not (paddle.in_dynamic_mode() and plain and axis in (-1, input.ndim - 1)):
+        return
+    labels = label.numpy()
+    ignored = labels == ignore_index
+    # The operator's own check tells of scores that are far apart.
+    if watch.due(("entropy", ignored.any(), ignored.all())) and not references.has_large_gap(input):
+        result, weights = (yield), None if weight is None else weight.numpy()
+        options = labels.astype(int), weights, ignore_index, reduction
+        _judge("cross_entropy", input, result, lambda x: losses.cross_entropy(x, *options))
+
+
+def ctc_watcher(
+    log_probs: Any,
+    labels: Any,
+    input_lengths: Any,
+    label_lengths: Any,
+    blank: int = 0,
+    reduction: str = "mean",
+    norm_by_times: bool = False,
+    zero_infinity: bool = False,
+) -> watch.Watching:
+    if not paddle.in_dynamic_mode():
+        return
+    given = labels.numpy(), input_lengths.numpy().ravel(), label_lengths.numpy().ravel()
+    fits = np.array([losses.frames_needed(own[:size]) <= n for own, n, size in zip(*given)])
+    remedy = _TOO_LONG if not fits.all() else None if given[2].all() else _EMPTY
+
+    def answer(scores: Any) -> Any:
+        # A sample whose infinite loss is to count as 0 is like one with no label and no frames.
+        frames, sizes = (own * fits if zero_infinity else own for own in given[1:])
+        return losses.ctc(scores, given[0], frames, sizes, blank, reduction)
+
+    if watch.due(("ctc", remedy, references.has_large_gap(log_probs))):
+        _judge("ctc_loss", log_probs, (yield), answer, remedy)

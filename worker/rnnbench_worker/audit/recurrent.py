@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import os
+import tempfile
 from functools import partial
-from typing import Any
+from typing import Any, Sequence
 
 import numpy as np
 import paddle
 
-from rnnbench_worker.audit import calls, copies, probes, reruns, tensors, watch
-from rnnbench_worker.audit.calls import Call
-from rnnbench_worker.audit.probes import Seen
+from rnnbench_worker.audit import calls, layers, operators, tensors, watch, wrappers
+from rnnbench_worker.audit.calls import Call, Unchecked
+from rnnbench_worker.audit.chain import Link
+from rnnbench_worker.audit.operation import Operation, drawing_from, filled, set_apart
 from rnnbench_worker.audit.structure import Structure, cell_kind, cells_of, is_stock
-from rnnbench_worker.audit.tensors import Unchecked
+from rnnbench_worker.audit.tape import Site
 from rnnbench_workloads.declare import Arrays
 from rnnbench_workloads.models import layer as spec
 from rnnbench_workloads.reference.arrays import widen
 
 _MOST_PRODUCTS = 5e8  # in the reference's forward pass. A larger call is cut down to some sequences
-_NUDGE = 2e-6  # some 16 rounding steps
-hooked: dict[int, Any] = {}  # parameters whose gradients the script's own hooks may change
 
 
 def _chosen(lengths: Any, steps: int, weights: Arrays) -> Any:
@@ -33,7 +33,9 @@ def _chosen(lengths: Any, steps: int, weights: Arrays) -> Any:
 def _sensitivity(answer: Any, values: Arrays, want: Arrays) -> Arrays:
     """How far rounding can move each result, as it does in a chaotic layer or at a ReLU's kink."""
     rng = np.random.RandomState(0)
-    noise = {k: _NUDGE * v * rng.randn(*v.shape) for k, v in values.items() if k != "lengths"}
+    noise = {
+        k: tensors.NUDGE * v * rng.randn(*v.shape) for k, v in values.items() if k != "lengths"
+    }
     nudged = [
         answer({**values, **{k: values[k] + s * n for k, n in noise.items()}}) for s in (1, -1)
     ]
@@ -44,10 +46,19 @@ def _sensitivity(answer: Any, values: Arrays, want: Arrays) -> Arrays:
 
 
 class _Examination:
-    """Made before the script's call, and run in a copy."""
+    """It works on a twin of the layer, made of `values`, which nothing of the script shares."""
 
-    def __init__(self, call: Call, layer: Any, forward: Any, arguments: list[Any]) -> None:
-        self.call, self.layer, self.forward, self.arguments = call, layer, forward, arguments
+    def __init__(self, call: Call, operation: Operation, values: Sequence[Any]) -> None:
+        leaves = [set_apart(value) for value in values]
+        (layer, *arguments), _ = filled(operation.template, leaves)
+        self.call, self.layer, self.forward, self.arguments = (
+            call,
+            layer,
+            operation.function,
+            arguments,
+        )
+        self.leaves = leaves
+        self.will_train = paddle.is_grad_enabled() and not all(own.stop_gradient for own in values)
         self.structure = Structure(layer)
         self.x, self.states = arguments[0], tensors.flat(arguments[1])
         given = arguments[2] if len(arguments) > 2 else None
@@ -70,25 +81,26 @@ class _Examination:
         return {"out": first, **self.structure.stacked(outputs[1:])}
 
     def again(self, cotangents: Arrays) -> Arrays:
-        """The outputs, and what the backward pass adds to each gradient."""
-        structure, weights = self.structure, self.structure.weights
+        """The outputs and the gradients, with its dropout off."""
+        structure, (x, *states) = self.structure, tensors.flat(self.arguments[:2])
         if self.dropout:
             self.layer.dropout = 0.0
-        arguments, (x, *states) = tensors.detached(self.arguments[:2])
-        learning = {k: w for k, w in weights.items() if not (w.stop_gradient or id(w) in hooked)}
-        for weight in learning.values():
-            weight.retain_grads()  # `weight_norm` makes a weight that is no leaf
-        before = {name: tensors.dense_gradient(weight) for name, weight in learning.items()}
-        outputs = tensors.flat(self.forward(self.layer, *arguments, *self.arguments[2:]))
+        with paddle.set_grad_enabled(bool(cotangents)), drawing_from(paddle.get_rng_state()):
+            outputs = tensors.flat(self.forward(self.layer, *self.arguments))
         found = self.named([output.numpy() for output in outputs])
         if not cotangents:
             return found
         above = [structure.from_time_major(cotangents["out"]), *structure.unstacked(cotangents)]
-        used = [own.astype(found["out"].dtype) if own.any() else None for own in above]
-        tensors.backward(outputs, used)
-        for name, weight in learning.items():
-            found["grad " + name] = tensors.dense_gradient(weight) - before[name]
-            found["earlier " + name] = before[name]
+        used = [
+            (y, tensors.like(np.array(d), y))
+            for y, d in zip(outputs, above)
+            if d.any() and not y.stop_gradient
+        ]
+        if used:
+            paddle.autograd.backward(*map(list, zip(*used)))
+        for name, weight in structure.weights.items():
+            if not weight.stop_gradient:
+                found["grad " + name] = tensors.dense_gradient(weight)
         if not x.stop_gradient:
             found["grad x"] = structure.to_time_major(tensors.dense_gradient(x))
         if states and len(set(map(id, states))) == len(states):  # else a gradient is a sum
@@ -97,18 +109,17 @@ class _Examination:
             found.update({f"grad {k}0": v for k, v in each.items() if wanted[k].all()})
         return found
 
-    def dropout_fault(self, out: Any, without: Any, live: Any) -> str:
+    def dropout_fault(self, out: Any, live: Any) -> str:
         """Its masks cannot be read, so this tells only that there are some, and new each time."""
         share, units = self.layer.dropout, live.sum() * self.structure.emitted
-
-        def run() -> Any:
-            return self.forward(self.layer, *self.arguments)[0].numpy()
-
+        with drawing_from(paddle.get_rng_state()):  # as the script's call has left it
+            following = self.forward(self.layer, *self.arguments)[0].numpy()
+        without = self.again({})["out"]
         if units * min(share, 1 - share) < 20 or not without.any():  # chance could do it
             return ""
         if np.array_equal(out, without):
             return f"its dropout of {share} drops nothing"
-        same = copies.aside(lambda: np.array_equal(run(), run()))
+        same = np.array_equal(out, self.structure.to_time_major(following))
         return "its dropout drops the same units in every call" if same else ""
 
     def answer(self, values: Arrays) -> Arrays:
@@ -116,14 +127,6 @@ class _Examination:
         weights = self.structure.weights if "d_out" in values else {}
         tied = {k: [j for j in weights if weights[j] is weights[k]] for k in weights}
         return {**each, **{"grad " + k: sum(each["grad " + j] for j in tied[k]) for k in tied}}
-
-    def note_traits(self, values: Arrays, live: Any) -> None:
-        own = {
-            "ragged": not live.all(),
-            "initial state": values["h0"].any(),
-            "nan in padding": not np.isfinite(values["x"]).all(),
-        }
-        self.call.traits.update(name for name, holds in own.items() if holds)
 
     def describe(self, values: Arrays, trained: bool) -> None:
         structure, (steps, batch, _) = self.structure, values["x"].shape
@@ -150,44 +153,43 @@ class _Examination:
             **({"options": structure.arguments} if structure.arguments else {}),
         }
         if calls.keeps_data:
-            self.call.replay["data"] = os.path.join(calls.folder, f"{os.getpid()}.npz")
+            self.call.replay["data"] = os.path.join(tempfile.mkdtemp(dir=calls.folder), "data.npz")
             np.savez(self.call.replay["data"], **values)
 
-    def __call__(self, seen: Seen) -> None:
-        values, got = self.values(), self.named(seen.outputs)
+    def __call__(self, outputs: Sequence[Any], cotangents: Sequence[Any] = ()) -> None:
+        """With `cotangents`, its gradients are checked too."""
+        values, got = self.values(), self.named([output.numpy() for output in outputs])
         live = (np.arange(len(values["x"]))[:, None] < values["lengths"])[..., None]
-        self.note_traits(values, live)
+        self.call.traits.update([] if np.isfinite(values["x"]).all() else ["nan in padding"])
         if not all(
             np.isfinite(v).all() for v in {**values, "x": np.where(live, values["x"], 0)}.values()
         ):
             raise Unchecked("its inputs or weights are not finite")
-        self.describe(values, seen.trained)
+        self.describe(values, bool(cotangents))
         weights = {name: values[name] for name in self.structure.weights}
-        chosen = _chosen(values["lengths"], len(live), weights)
-        cotangents = {}
-        if seen.trained:
-            every = zip(seen.outputs, seen.cotangents)
-            cotangents = self.named([np.zeros_like(y) if d is None else d for y, d in every])
+        chosen, above = _chosen(values["lengths"], len(live), weights), {}
+        if cotangents:
+            every = zip(outputs, cotangents)
+            above = self.named([np.zeros(y.shape) if d is None else d.numpy() for y, d in every])
             kept = np.isin(np.arange(live.shape[1]), chosen)[:, None]
-            cotangents = {name: above * kept for name, above in cotangents.items()}
+            above = {name: own * kept for name, own in above.items()}
+        elif self.dropout and (amiss := self.dropout_fault(got["out"], live)):
+            return self.call.report("wrong", amiss, ["out"])
         # A wrapper promises nothing of padded steps, and a script that masks them needs nothing.
-        masked = self.structure.form == "wrapper" or (
-            seen.trained and not (cotangents["out"] * ~live).any()
+        undecided = not cotangents and self.will_train
+        masked = (
+            self.structure.form == "wrapper"
+            or undecided
+            or (above and not (above["out"] * ~live).any())
         )
-        if masked and seen.trained:
-            cotangents["out"] = cotangents["out"] * live
-        if seen.trained or self.dropout:
-            again = copies.aside(partial(self.again, cotangents))
-            amiss = self.dropout_fault(got["out"], again["out"], live) if self.dropout else ""
-            if amiss:
-                return self.call.report("wrong", amiss, ["out"])
-            got = again if self.dropout else {**again, **got}
+        if masked and above:
+            above["out"] = above["out"] * live
+        if above or self.dropout:
+            got = self.again(above)
         got["out"] = np.where(live, got["out"], 0) if masked else got["out"]
-        return self.compare(
-            got, {**values, **{"d_" + k: v for k, v in cotangents.items()}}, chosen, seen
-        )
+        return self.compare(got, {**values, **{"d_" + k: v for k, v in above.items()}}, chosen)
 
-    def compare(self, got: Arrays, values: Arrays, chosen: Any, seen: Seen) -> None:
+    def compare(self, got: Arrays, values: Arrays, chosen: Any) -> None:
         def cut(arrays: Arrays) -> Arrays:
             whole = ("weight_", "bias_")
             return {
@@ -199,20 +201,17 @@ class _Examination:
 
         batch, got, values = len(values["lengths"]), cut(got), widen(cut(values))
         want = {name: value for name, value in self.answer(values).items() if name in got}
-        # Taking away a gradient that was there before leaves its rounding.
-        slack = {
-            k: 4e-7 * abs(got.get(k.replace("grad ", "earlier "), 0)) for k in want if "grad" in k
-        }
-        found = tensors.differences(got, want, slack)
+        rounding = tensors.device_rounding(self.x)
+        found = tensors.differences(got, want, rounding=rounding)
         if found:
             loose = _sensitivity(self.answer, values, want)
-            found = tensors.differences(got, want, {k: loose[k] + slack.get(k, 0) for k in want})
+            found = tensors.differences(got, want, loose, rounding)
             if not found and any(
                 tensors.typical(loose[k]) > 0.1 * tensors.typical(want[k]) > 0 for k in ("out", "h")
             ):
                 raise Unchecked("rounding alone changes its results by over 10%")
         notes = [
-            seen.checked,
+            "outputs and gradients" if "d_out" in values else "outputs",
             f"on {len(chosen)} of {batch} sequences" if len(chosen) < batch else "",
             "with its dropout off" if self.dropout else "",
         ]
@@ -236,52 +235,58 @@ def _traits(layer: Any, structure: Structure) -> set[str]:
     return {name for name, holds in own.items() if holds}
 
 
-def _form_of(layer: Any, arguments: Any) -> Any:
-    shapes = tuple(tuple(tensor.shape) for tensor in tensors.flat(arguments))
-    return shapes, layer.training, paddle.is_grad_enabled()
+def _check_outputs(site: Site, operation: Operation, given: Sequence[Any]) -> Any:
+    tensors.require_full_precision(given)
+    return _Examination(site.call, operation, given)
+
+
+def _check_gradients(call: Call, link: Link) -> None:
+    assert link.node.operation
+    examination = _Examination(call, link.node.operation, link.values)
+    for leaf, learns in zip(examination.leaves, link.learning):
+        leaf.stop_gradient = not learns
+    examination(link.outputs, link.cotangents)
 
 
 def _watch(layer: Any, forward: Any, arguments: list[Any]) -> watch.Watching:
-    if not watch.due("layer", layer, _form_of(layer, arguments)):
-        with watch.muted():
-            yield
-        return
-    examination = _Examination(Call("layer", watch.label(layer)), layer, forward, arguments)
-    call, structure, lengths = examination.call, examination.structure, examination.lengths
-    call.kind, call.traits = structure.form, _traits(layer, structure)
-    misfit = structure.misfit(arguments[0], examination.states, lengths)
-    # Only the fused operator takes what does not fit. Plain ones refuse it, or broadcast.
-    obstacle = tensors.obstacle([arguments[0], *structure.weights.values()])
-    if obstacle or (misfit and "fused" not in call.traits):
-        return call.unchecked(obstacle or misfit)
-    suspicion = (
-        "" if lengths is None else f"its lengths lie from {lengths.min()} to {lengths.max()}"
-    )
-    with watch.muted():
-        if not misfit:
-            yield from probes.probing(call, examination, layer.parameters(), suspicion)
-            return
+    structure, (x, states, *given) = Structure(layer), arguments
+    lengths = np.array(given[0]).ravel() if given and given[0] is not None else None
+    traits = _traits(layer, structure)
+    misfit = structure.misfit(x, tensors.flat(states), lengths)
+    if misfit and "fused" in traits:  # plain operators refuse what does not fit, or broadcast
+        call = layers.call_of("layer", layer)
         with call.running(misfit):
-            yield
-    call.report("wrong", f"{misfit}. Paddle does not check that, and may read other memory")
+            yield watch.WHOLE
+        call.report("wrong", f"{misfit}. Paddle does not check that, and may read other memory")
+    if misfit:
+        return
+    if lengths is not None and (lengths < x.shape[int(not structure.time_major)]).any():
+        traits.add("ragged")
+    if structure.form != "cell" and any(state.numpy().any() for state in tensors.flat(states)[:1]):
+        traits.add("initial state")
+
+    def new_site() -> Site:
+        site = Site(layers.call_of(structure.form, layer))
+        site.call.traits, site.reference = set(traits), partial(_check_gradients, site.call)
+        site.has_slope = structure.layers > 1 and layer.training and bool(layer.dropout)
+        return site
+
+    kind = frozenset(traits), lengths is not None and not lengths.all()
+    yield from operators.follow(forward, ((layer, *arguments), {}), kind, new_site, _check_outputs)
 
 
 def layer_watcher(
     forward: Any, layer: Any, inputs: Any, initial_states: Any = None, sequence_length: Any = None
 ) -> watch.Watching:
-    yield from _watch(layer, forward, [inputs, initial_states, sequence_length])
+    if paddle.in_dynamic_mode() and all(
+        is_stock(c) for own in layer for c in cells_of(own).values()
+    ):
+        yield from _watch(layer, forward, [inputs, initial_states, sequence_length])
 
 
 def cell_watcher(forward: Any, cell: Any, inputs: Any, states: Any = None) -> watch.Watching:
-    if cell_kind(cell):
+    if paddle.in_dynamic_mode() and cell_kind(cell):
         yield from _watch(cell, forward, [inputs, states])
-    else:
-        custom_cell(cell)
-
-
-def custom_cell(cell: Any) -> None:
-    if watch.due("custom cell", cell):
-        Call("cell", watch.label(cell)).unchecked("it is the script's own, and has no reference")
 
 
 def wrapper_watcher(
@@ -292,8 +297,10 @@ def wrapper_watcher(
     sequence_length: Any = None,
     **others: Any,
 ) -> watch.Watching:
+    if not paddle.in_dynamic_mode():
+        return
     cells, arguments = cells_of(wrapper).values(), [inputs, initial_states, sequence_length]
     if all(map(is_stock, cells)) and len({(cell_kind(c), c.hidden_size) for c in cells}) == 1:
         yield from _watch(wrapper, forward, arguments)
-    elif watch.due("wrapper", wrapper, _form_of(wrapper, arguments)):
-        yield from reruns.watch_wrapper(wrapper, forward, arguments, others)
+    else:
+        yield from wrappers.watcher(wrapper, *arguments)

@@ -1,80 +1,67 @@
-"""Checks an embedding table's lookup, and the gradient that it leaves."""
+"""Checks an embedding table's lookup by its options, and names it in what is found later."""
 
 from __future__ import annotations
 
 import weakref
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import paddle
 
-from rnnbench_worker.audit import copies, probes, tensors, watch
+from rnnbench_worker.audit import layers, tensors, watch
 from rnnbench_worker.audit.calls import Call
-from rnnbench_worker.audit.probes import Seen
-from rnnbench_worker.audit.recurrent import hooked
-from rnnbench_workloads.declare import Arrays
+from rnnbench_worker.audit.tensors import Gradient
 
-lookups: dict[int, Call] = {}  # the first of each table, by its weight
+
+class Lookup(NamedTuple):
+    call: Call
+    options: dict[str, Any]  # for `--capture`
+
+
+lookups: dict[int, Lookup] = {}  # of each table, by its weight
 
 
 def _padding(table: Any) -> int | None:
     return None if table._padding_idx is None else int(table._padding_idx % table.weight.shape[0])
 
 
-def _rows_of(weight: Any, wanted: Any) -> tuple[Any, float]:
-    """Those rows of its gradient, and the size of all the others."""
-    found = np.zeros((len(wanted), weight.shape[1]))
-    gradient = tensors.gradient(weight)
-    if not gradient:
-        return found, 0.0
-    rows = np.arange(weight.shape[0]) if gradient.rows is None else gradient.rows
-    among = np.isin(rows, wanted)
-    np.add.at(found, np.searchsorted(wanted, rows[among]), gradient.values[among])
-    return found, float(np.linalg.norm(gradient.values[~among]))
-
-
-def _examine(call: Call, table: Any, forward: Any, given: Any, seen: Seen) -> None:
-    ids, padding, weight = np.array(given), _padding(table), table.weight
-    used, slots, counts = np.unique(ids.ravel(), return_inverse=True, return_counts=True)
-    real, dtype = (used != padding)[:, None], seen.outputs[0].dtype
-    rows = weight.numpy()[used] * real
-    if getattr(table, "_max_norm", None):
-        norms = np.linalg.norm(rows, table._norm_type, axis=1, keepdims=True)
-        rows = rows * np.minimum(1, table._max_norm / np.maximum(norms, 1e-30))
-    got: Arrays = {"rows": seen.outputs[0]}
-    want, slack = {"rows": rows[slots].reshape(*ids.shape, -1)}, {}
-
-    def again() -> Any:
-        tensors.backward([forward(table, given)], seen.cotangents)
-        return _rows_of(weight, used)
-
-    if seen.trained and weight.is_leaf and id(weight) not in hooked:
-        (before, others_before), (after, others) = _rows_of(weight, used), copies.aside(again)
-        above, total, size = seen.cotangents[0].reshape(len(slots), -1), 0 * before, abs(before)
-        np.add.at(total, slots, above)
-        np.add.at(size, slots, abs(above))
-        total /= counts[:, None] if getattr(table, "_scale_grad_by_freq", False) else 1
-        for name, part in (("grad rows", real), ("grad padding row", ~real)):
-            got[name], want[name] = ((after - before) * part).astype(dtype), total * real * part
-            slack[name] = 2e-6 * size
-        got["grad other rows"], want["grad other rows"] = np.array(others, dtype), others_before
-    call.judge(tensors.differences(got, want, slack), seen.checked)
+def _rows(table: Any, ids: Any) -> Any:
+    rows = table.weight.numpy()[ids] * (ids != _padding(table))[..., None]
+    if not getattr(table, "_max_norm", None):
+        return rows
+    norms = np.linalg.norm(rows, table._norm_type, axis=-1, keepdims=True)
+    return rows * np.minimum(1, table._max_norm / np.maximum(norms, 1e-30))
 
 
 def watcher(forward: Any, table: Any, x: Any) -> watch.Watching:
-    if not watch.due("table", table, (tuple(x.shape), paddle.is_grad_enabled())):
-        return None
-    call = Call("table", watch.label(table))
+    if not (paddle.in_dynamic_mode() and watch.due(("table", tuple(table.weight.shape)))):
+        return
+    call, ids, padding = layers.call_of("table", table), x.numpy(), _padding(table)
     call.traits.update(["sparse"] if table._sparse else [])
-    obstacle = tensors.obstacle([table.weight])
-    if obstacle:
-        return call.unchecked(obstacle)
-    lookups[id(table.weight)] = first = Call("update", call.subject, call.places)
+    options = {"lookups": ids.size, "padding": padding, "sparse": bool(table._sparse)}
+    lookups[id(table.weight)] = Lookup(call, {**options, "padded": int(np.sum(ids == padding))})
     weakref.finalize(table, lookups.pop, id(table.weight), None)
-    ids = np.array(x).ravel()
-    first.replay = {"lookups": len(ids), "padding": _padding(table), "sparse": bool(table._sparse)}
-    first.replay["padded"] = int(np.sum(ids == _padding(table)))
-    yield from probes.probing(
-        call, lambda seen: _examine(call, table, forward, x, seen), [table.weight]
+    with call.running():
+        result = yield
+    with call.checking():
+        tensors.require_full_precision([result])
+        call.judge(
+            tensors.differences({"rows": result.numpy()}, {"rows": _rows(table, ids)}), "outputs"
+        )
+
+
+def blame(weight: Any, difference: Gradient, error: float) -> bool:
+    """Report a wrong gradient at the lookup, if it is a table's."""
+    if id(weight) not in lookups:
+        return False
+    call, options = lookups[id(weight)]
+    worst = int(np.argmax(abs(difference.values).max(-1)))
+    row = worst if difference.rows is None else int(difference.rows[worst])
+    name = "grad padding row" if row == options["padding"] else "grad rows"
+    call.report(
+        "wrong",
+        f"{name}: off by {100 * error:.3g}% overall, and most in row {row}",
+        [name],
+        error=error,
     )
-    return None
+    return True

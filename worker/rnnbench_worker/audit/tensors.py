@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-import functools
-import gc
 from typing import Any, Mapping, NamedTuple, Sequence
 
 import numpy as np
 import paddle
 
+from rnnbench_worker.audit.calls import Unchecked
 from rnnbench_workloads.comparator import Mismatch, mismatches
 from rnnbench_workloads.declare import Arrays, Expect
 
 # Of the largest gradient, or of 1 for an output. A value that cancels to nearly nothing keeps the
 # rounding of its terms, and Paddle's tanh is only so exact near zero.
-_FLOOR = 2e-6
-
-
-class Unchecked(Exception):
-    """The reason why a call cannot be checked."""
+FLOOR = 2e-6
+NUDGE = 2e-6  # some 16 rounding steps: what moves a result this far, rounding can move too
+_TF32 = 4e-3  # a card may keep only 10 bits of each factor
+HALVES = paddle.float16, paddle.bfloat16
+REALS = paddle.float32, paddle.float64, *HALVES
+CONTINUOUS = *REALS, paddle.complex64, paddle.complex128
+WIDE = {paddle.float32: paddle.float64, paddle.complex64: paddle.complex128}
+_MOST_DRAWN = 2**18 + 3  # then the numbers repeat. It is a prime, so rows do not
 
 
 class Gradient(NamedTuple):
@@ -43,23 +45,54 @@ def flat(nested: Any) -> list[Any]:
     return [tensor for part in parts for tensor in flat(part)] if is_nest else []
 
 
-def obstacle(tensors: Sequence[Any]) -> str:
-    """Why a call on these cannot be checked, if it cannot."""
-    if not all(tensor.place.is_cpu_place() for tensor in tensors):
-        return "it is not on the CPU. To audit it there, set CUDA_VISIBLE_DEVICES to nothing"
-    if any(tensor.dtype in (paddle.float16, paddle.bfloat16) for tensor in tensors):
-        return "it is in half precision, for which there is no tolerance"
-    return ""
+def require_full_precision(tensors: Sequence[Any]) -> None:
+    if any(tensor.dtype in HALVES for tensor in tensors):
+        raise Unchecked("it is in half precision, for which there is no tolerance")
 
 
-def gradient(tensor: Any) -> Gradient | None:
+def device_rounding(tensor: Any) -> float:
+    return 0.0 if tensor.place.is_cpu_place() else _TF32
+
+
+def stored_gradient(tensor: Any) -> Any:
     found = tensor._grad_ivar()
-    if found is None:
+    return found if found is not None and found._is_initialized() else None
+
+
+def as_gradient(found: Any) -> Gradient | None:
+    if found is None or not found._is_initialized():
         return None
     if not found.is_selected_rows():
         return Gradient(None, found.numpy())
     rows = np.array(found.rows(), np.int64)
     return Gradient(rows, found.numpy()) if len(rows) else None
+
+
+def gradient(tensor: Any) -> Gradient | None:
+    return as_gradient(stored_gradient(tensor))
+
+
+def has_gradient(tensor: Any) -> bool:
+    found = gradient(tensor)
+    return bool(found and found.values.any())
+
+
+def total(shape: Sequence[int], added: Sequence[Gradient], taken: Sequence[Gradient]) -> Gradient:
+    """Of rows alone, if every term is."""
+    terms, rows = [*added, *taken], None
+    if terms and all(term.rows is not None for term in terms):
+        rows = np.unique(np.concatenate([term.rows for term in terms]))
+        shape = len(rows), *shape[1:]
+    found = np.zeros(shape if terms else 0, np.result_type(np.float32, *(t.values for t in terms)))
+    for n, term in enumerate(terms):
+        operator = np.add if n < len(added) else np.subtract
+        if term.rows is None:
+            operator(found, term.values.reshape(shape), out=found)
+        else:
+            operator.at(
+                found, term.rows if rows is None else rows.searchsorted(term.rows), term.values
+            )
+    return Gradient(rows, found)
 
 
 def dense_gradient(tensor: Any) -> Any:
@@ -68,42 +101,10 @@ def dense_gradient(tensor: Any) -> Any:
     return found.dense(tensor.shape) if found else np.zeros_like(tensor.numpy())
 
 
-@functools.lru_cache(None)
-def hold_everything() -> list[Any]:
-    """For a copy only. From then on nothing is freed, so that every run finds the same objects."""
-    return gc.get_objects()
-
-
-def every(kind: Any) -> list[Any]:
-    return [found for found in hold_everything() if issubclass(type(found), kind)]
-
-
-def every_parameter() -> list[Any]:
-    found = every(paddle.base.framework.EagerParamBase)
-    return [p for p in found if not p.stop_gradient and p._is_initialized()]
-
-
-def detached(nested: Any) -> tuple[Any, list[Any]]:
-    """The same values, cut off from what made them, and a leaf for each of `flat(nested)`."""
-    leaves = {id(tensor): tensor.detach() for tensor in flat(nested)}
-
-    def cut_off(value: Any) -> Any:
-        if not isinstance(value, paddle.Tensor):
-            return value
-        leaves[id(value)].stop_gradient = value.stop_gradient
-        return leaves[id(value)].clone()  # not a leaf, so that it may be changed in place
-
-    return paddle.utils.map_structure(cut_off, nested), [leaves[id(t)] for t in flat(nested)]
-
-
-def backward(outputs: Sequence[Any], cotangents: Sequence[Any]) -> None:
-    terms = [
-        (output * paddle.to_tensor(cotangent)).sum()
-        for output, cotangent in zip(outputs, cotangents)
-        if cotangent is not None and not output.stop_gradient
-    ]
-    if terms:
-        sum(terms[1:], terms[0]).backward()
+def is_finite(tensor: Any) -> bool:
+    if tensor.is_selected_rows():
+        return not tensor.rows() or bool(np.isfinite(tensor.numpy()).all())
+    return tensor.dtype not in REALS or bool(paddle.isfinite(tensor).all())
 
 
 def typical(array: Any) -> float:
@@ -111,16 +112,48 @@ def typical(array: Any) -> float:
     return float(np.sqrt(np.mean(finite**2))) if finite.size else 0.0
 
 
+def norm(array: Any) -> float:
+    flat_array = np.ravel(array)
+    return float(
+        np.sqrt(
+            np.einsum(
+                "i,i", flat_array.conj(), flat_array, dtype=np.result_type(flat_array, float)
+            ).real
+        )
+    )
+
+
+def noise(shape: Sequence[int], rng: Any) -> Any:
+    size = int(np.prod(shape))
+    return np.resize(rng.standard_normal(min(size, _MOST_DRAWN), np.float32), shape)
+
+
+def like(array: Any, tensor: Any) -> Any:
+    return paddle.to_tensor(array, tensor.dtype, tensor.place)
+
+
+def type_name(described: Any) -> str:
+    return str(paddle.base.data_feeder.convert_dtype(described.dtype))
+
+
+def is_ragged(tensor: Any) -> bool:
+    """Whether it could be the lengths of sequences that differ."""
+    could = tensor.ndim == 1 and tensor.dtype in (paddle.int32, paddle.int64)
+    return bool(could and len(np.unique(tensor.numpy())) > 1)
+
+
 def differences(
-    got: Arrays, want: Arrays, slack: Mapping[str, Any] | None = None
+    got: Arrays, want: Arrays, slack: Mapping[str, Any] | None = None, rounding: float = 0.0
 ) -> list[Mismatch]:
     """By the one comparator. Gradients have names that start with `grad`."""
     largest = max((typical(v) for name, v in want.items() if name.startswith("grad")), default=0)
 
     def expect(name: str) -> Expect:
-        floor = _FLOOR * (largest if name.startswith("grad") else 1)
-        exact = np.asarray(want[name]).dtype.kind != "f"
         dtype = getattr(got.get(name), "dtype", np.dtype("float32")).name
-        return Expect(want[name], 0 if exact else floor + (slack or {}).get(name, 0), dtype=dtype)
+        if np.asarray(want[name]).dtype.kind != "f":
+            return Expect(want[name], dtype=dtype)
+        floor = FLOOR * (largest if name.startswith("grad") else 1)
+        floor += rounding and rounding * typical(want[name])
+        return Expect(want[name], floor + (slack or {}).get(name, 0), dtype=dtype)
 
     return mismatches(got, {name: expect(name) for name in want}) if want else []

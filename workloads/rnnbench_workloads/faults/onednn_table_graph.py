@@ -1,4 +1,5 @@
 from __future__ import annotations
+
 from rnnbench_workloads.declare import Fault, Trigger
 from rnnbench_workloads.families import Example
 from rnnbench_workloads.models.family import Options

@@ -32,6 +32,6 @@ FAULT = Fault(
             apart=True,
         )
     ],
-    signs=[Sign("loss", "large gap")],
+    signs=[Sign("operator", "large gap")],
     **EXAMPLE.case(),
 )

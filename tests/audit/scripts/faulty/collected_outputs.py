@@ -10,7 +10,7 @@ class Decoder(nn.Layer):
         super().__init__()
         self.read, self.recur = nn.Linear(4, 6), nn.Linear(6, 6)
 
-    def forward(self, x, steps):
+    def forward(self, x, steps):  # finds collected_outputs on 3
         h, states = paddle.zeros([3, 6]), []
         for t in range(steps):
             h = paddle.tanh(self.read(x[t]) + self.recur(h))
@@ -27,5 +27,5 @@ optimizer = paddle.optimizer.SGD(0.1, parameters=model.parameters())
 for _ in range(2):
     loss = (model(x, steps) - 1).square().mean()
     loss.backward()
-    optimizer.step()  # finds collected_outputs on 3
+    optimizer.step()
     optimizer.clear_grad()

@@ -1,14 +1,15 @@
 """Serves a model as 1.x saved it. Later releases cannot write one, so a case's code does."""
 
+import contextlib
 import tempfile
 
 import numpy as np
 import paddle
 
-from rnnbench_workloads import paddle_api
 from rnnbench_workloads.faults.fused_gru_state import save_as_1x_did
 
-with tempfile.TemporaryDirectory() as folder, paddle_api.old_programs():
+before_3 = paddle.pir_utils.OldIrGuard if paddle.__version__ >= "3" else contextlib.nullcontext
+with tempfile.TemporaryDirectory() as folder, before_3():
     save_as_1x_did(folder + "/model")
     config = paddle.inference.Config(folder + "/model.pdmodel", folder + "/model.pdiparams")
     predictor = paddle.inference.create_predictor(config)

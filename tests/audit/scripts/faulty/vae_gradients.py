@@ -9,7 +9,8 @@ model, images = (
 )
 optimizer = paddle.optimizer.SGD(0.1, parameters=model.parameters())
 for _ in range(2):
-    loss = F.cross_entropy(images, F.softmax(model(images)), soft_label=True, use_softmax=False)
+    shown = F.softmax(model(images))
+    loss = F.cross_entropy(images, shown, soft_label=True, use_softmax=False)  # finds vae_gradients
     loss.backward()
-    optimizer.step()  # finds vae_gradients
+    optimizer.step()
     optimizer.clear_grad()

@@ -1,0 +1,81 @@
+"""Finds the call in which a step first left the finite numbers."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import paddle
+
+from rnnbench_worker.audit import layers, tensors
+from rnnbench_worker.audit.calls import Call
+from rnnbench_worker.audit.chain import Chain
+from rnnbench_worker.audit.tape import Leaf, Node, Output
+
+_FORWARD = (
+    "Keep its operands in range, as with a small epsilon or a clip, or lower the learning rate."
+)
+_BACKWARD = "Keep its operand off the point where its slope is infinite, as with a small epsilon."
+_DATA = "Clean the data. A mask that is multiplied in does not remove a NaN."
+
+
+def _has_nan(tensor: Any) -> bool:
+    return (
+        tensor.dtype in tensors.REALS
+        and tensor._is_initialized()
+        and bool(paddle.isnan(tensor).any())
+    )
+
+
+def _is_infinite(tensor: Any) -> bool:
+    return tensor._is_initialized() and not tensors.is_finite(tensor)
+
+
+def _in_forward(chain: Chain, source: Output) -> tuple[Call, str, str]:
+    """Follows a NaN back, and then the infinity that made it, unless that is a mask."""
+    node = source.node
+    while True:
+        test = _has_nan if any(_has_nan(chain.value(own)) for own in node.inputs) else _is_infinite
+        bad = [own for own in node.inputs if test(chain.value(own))]
+        made = [own for own in bad if type(own) is Output]
+        if not made or (
+            test is _is_infinite and _has_nan(chain.value(source)) and _is_masked(chain, made[0])
+        ):
+            break
+        source, node = made[0], made[0].node
+    if bad and type(bad[0]) is Leaf:
+        return node.site.call, f"{layers.label(bad[0].tensor)} is not finite", _FORWARD
+    if bad and not made:
+        return node.site.call, "the data that it is given are not finite", _DATA
+    word = "a NaN" if _has_nan(chain.value(source)) else "an infinity"
+    return node.site.call, f"{word} first arises here", _FORWARD
+
+
+def _is_masked(chain: Chain, source: Any) -> bool:
+    """Whether its infinity comes from a constant."""
+    while type(source) is Output:
+        node: Node = source.node
+        bad = [own for own in node.inputs if _is_infinite(chain.value(own))]
+        if not bad:
+            return "inf" in repr(node.operation and node.operation.template)
+        source = bad[0]
+    return type(source) is not Leaf
+
+
+def origin(
+    chain: Chain, roots: Sequence[Any], cotangents: Sequence[Any]
+) -> tuple[Call, str, str] | None:
+    """The call, what happens in it, and the remedy."""
+    for root in roots:
+        if type(root) is Output and _is_infinite(chain.value(root)):
+            return _in_forward(chain, root)
+    for link in chain.backward(roots, cotangents):
+        if any(own is not None and not tensors.is_finite(own) for own in link.gradients):
+            for source, value in zip(link.node.inputs, link.values):
+                if _has_nan(value) and type(source) is Output:
+                    return _in_forward(chain, source)
+            if link.node.site.reference:
+                link.node.site.reference(link)
+            if any(map(_has_nan, link.values)):
+                return link.node.site.call, "the data that it is given are not finite", _DATA
+            return link.node.site.call, "its gradient is the first that is not finite", _BACKWARD
+    return None
