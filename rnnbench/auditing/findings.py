@@ -109,6 +109,7 @@ def findings(
                 subject = "" if event.kind == "operator" else event.subject
                 by_call[event.kind, subject, event.places[:1]].append((judged, case))
     kept: dict[object, Finding] = {}
+    steps = max([1, *(event.step - 1 for event in events)])
     for key, own in by_call.items():
         checks = [event for event, _ in own]
         wrong = [(event, case) for event, case in own if event.verdict.faulty]
@@ -117,6 +118,11 @@ def findings(
         if right and right[0].kind == "operator":
             right = [_operators(right)]
         right.sort(key=lambda event: (bool(event.replay), len(event.detail), event.detail))
+        if right and right[-1].kind in ("backward", "update"):
+            count = len({event.step for event in right})
+            right.append(
+                replace(right[-1], detail=f"{right[-1].detail}, in {count} of {steps} steps")
+            )
         for event, case in [*wrong, *((event, None) for event in (*right[-1:], *unchecked))]:
             apart = (case and case.id) if event.verdict.faulty else event.detail
             if (key, event.verdict, apart) not in kept:

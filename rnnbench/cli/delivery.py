@@ -63,7 +63,9 @@ class Delivery:
         try:
             with console.progress():
                 report = operation(journal)
-            if (isinstance(baseline, BaselineFile) and isinstance(report, CheckReport | RunReport)) or (isinstance(baseline, AuditBaseline) and isinstance(report, AuditReport)):
+            if (
+                isinstance(baseline, BaselineFile) and isinstance(report, CheckReport | RunReport)
+            ) or (isinstance(baseline, AuditBaseline) and isinstance(report, AuditReport)):
                 report = baseline.renewed(report)
             delivered = self._deliver(report, baseline)
             afterwards(report)

@@ -30,6 +30,7 @@ from rnnbench_worker.audit import (
 from rnnbench_worker.audit.calls import Call, Unchecked
 from rnnbench_worker.audit.operation import split, swapped
 
+_FORK = 500  # its effort, in checks of tiny calls
 _CALL = StaticFunction.__call__
 
 
@@ -87,6 +88,7 @@ def _eager(converted: Any, args: Any, kwargs: Any) -> _Eager:
     found: _Eager = Unpickler(io.BytesIO(sent)).load()
     for node in found.nodes:
         node.serial, node.site.new = tape.next_serial(), False
+        watch.spend(1)
     return found
 
 
@@ -145,7 +147,11 @@ def watcher(converted: Any, *args: Any, **kwargs: Any) -> watch.Watching:
         *(tensor.stop_gradient for tensor in (*given, *weights)),
         *(tensors.is_ragged(tensor) for tensor in given),
     )
-    due = watch.due(("converted", kind), tuple(tuple(tensor.shape) for tensor in given))
+    due = watch.due(
+        ("converted", kind),
+        tuple(tuple(tensor.shape) for tensor in given),
+        while_there_is_time=True,
+    )
     if not (due or (gradients.wants_every_call and tape.is_on())):
         with watch.unpatched():
             result = yield watch.WHOLE
@@ -153,13 +159,16 @@ def watcher(converted: Any, *args: Any, **kwargs: Any) -> watch.Watching:
             tape.link(output, tape.unseen(output, gradients.SKIPPED))
         return
     call, eager = _new_call(converted, model), None
+    watch.spend(_FORK, weights)
     with call.checking():
         eager = _eager(converted, args, kwargs)
     gathered = [weight for weight in weights if tensors.has_gradient(weight)]
     with call.running(), watch.unpatched():
         outputs = tensors.flat((yield watch.WHOLE))
     if lost := [f"grad {layers.label(p)}" for p in gathered if not tensors.has_gradient(p)]:
-        call.report("wrong", f"the call drops what was gathered in {layers.listed(lost)}", lost, error=1.0)
+        call.report(
+            "wrong", f"the call drops what was gathered in {layers.listed(lost)}", lost, error=1.0
+        )
     call.traits |= _graph_traits(converted)
     site, sources = tape.site_of(call, kind), []
     site.call, site.blame = call, partial(call.report, "wrong")

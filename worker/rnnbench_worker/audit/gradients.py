@@ -15,7 +15,6 @@ import numpy as np
 import paddle
 
 from rnnbench_worker.audit import (
-    calls,
     hooks,
     layers,
     nans,
@@ -34,6 +33,7 @@ from rnnbench_worker.audit.tensors import Gradient, norm
 _TOLERANCE = 2e-3  # of a gradient's norm
 _OF_LARGEST = 1e-5  # one that cancels to nothing keeps the rounding of the others
 _CALLS_OF_A_KIND = 3  # in one step, whose slopes are measured
+_EFFORT = 4  # of checking a call's gradient, against checking its values
 _SHAKY = 0.1  # a gradient that rounding moves by more than this cannot be checked
 _UNSEEN = (
     "Paddle made it out of our sight, as paddle.grad does, so no gradient through it is checked"
@@ -194,6 +194,7 @@ class _Pass:
         for link in chain.backward(self.roots, self.above):
             site = link.node.site
             counts[site] += 1
+            watch.spend(_EFFORT, link.values)
             if counts[site] <= _CALLS_OF_A_KIND and not site.blame:
                 with _as_gradient(site.call).checking():
                     tensors.require_full_precision(
@@ -211,18 +212,14 @@ class _Pass:
             )
 
     def is_finite(self) -> bool:
-        stored = (own for own in map(tensors.stored_gradient, self.leaves) if own is not None)
-        return all(map(tensors.is_finite, (*self.losses, *stored)))
+        return all(map(tensors.is_finite, self.losses)) and tensors.have_finite_gradients(
+            self.leaves
+        )
 
     def trace_nan(self) -> None:
         tensors.require_full_precision(self.losses)
         found = nans.origin(Chain(self.graph), self.roots, self.above)
-        call, what, remedy = found or (self.call, "its gradients are not finite", None)
-        if call.found_fault:
-            parameters.mark_spoiled(self.leaves)
-        else:
-            own = Call("nan", call.subject, call.places, call.made_at)
-            parameters.if_spoiled(self.leaves, own, f"{what}, at step {calls.steps + 1}", remedy)
+        nans.note(self.leaves, found or (self.call, "its gradients are not finite", None))
 
     def name_the_raiser(self) -> None:
         chain = Chain(self.graph)
@@ -242,11 +239,12 @@ def _is_due(own: _Pass) -> bool:
     if due:
         wants_every_call = SKIPPED in own.sites
         _postponed = own.call if wants_every_call and new else None
-    return due and not wants_every_call
+    return (due or watch.has_time()) and SKIPPED not in own.sites
 
 
 def _watch(losses: Sequence[Any], cotangents: Sequence[Any], retained: bool) -> watch.Watching:
     own = _Pass(losses, cotangents)
+    nans.report()
     parameters.before_backward()
     due = _is_due(own)
     with contextlib.ExitStack() as stack:
@@ -265,7 +263,7 @@ def _watch(losses: Sequence[Any], cotangents: Sequence[Any], retained: bool) -> 
             raise
     parameters.after_backward(own.leaves, own.call)
     if not own.is_finite():
-        if not parameters.are_spoiled(own.leaves) and watch.due("not finite"):
+        if not nans.are_reported(own.leaves) and watch.due("not finite"):
             with own.call.checking():
                 own.trace_nan()
     elif due and own.roots:

@@ -158,7 +158,9 @@ class _Training:
         if all(wrong[name].too_large for name in names):
             self.call.traits.add("too large")
         detail = "\n".join(f"grad {name}: {wrong[name]}" for name in names)
-        return self.call.report("wrong", detail, names, error=max(own.share for own in wrong.values()))
+        return self.call.report(
+            "wrong", detail, names, error=max(own.share for own in wrong.values())
+        )
 
     def _judge_updates(self, steps: list[_Step], gradients: list[dict[str, Gradient]]) -> None:
         for step, own in zip(steps, gradients):

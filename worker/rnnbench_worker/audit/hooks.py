@@ -105,8 +105,8 @@ def log_exchange(
         Call("gradient", "the ranks' exchange").write("exchange", projections=shares)
 
 
-def _leave_unchecked(call: Call, detail: str, *_: Any, **more: Any) -> None:
-    call.unchecked(f"{_OWN_BACKWARD}: {detail.splitlines()[0]}")
+def _leave_unchecked(call: Call, *given: Any, **more: Any) -> None:
+    call.unchecked(_OWN_BACKWARD)
 
 
 def _pylayer(kind: Any, *args: Any, **kwargs: Any) -> watch.Watching:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 from typing import Any, Sequence
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -12,7 +13,8 @@ from rnnbench_worker.audit import calls, watch
 from rnnbench_worker.audit.calls import Call, Place
 
 every: WeakValueDictionary[int, Any] = WeakValueDictionary()  # layer and parameter, by its id
-_made_at: dict[int, Place] = {}
+tick = itertools.count(1).__next__  # tells what was made before what
+_made: dict[int, tuple[Place, int]] = {}
 _labels: dict[int, str] = {}
 _named: WeakKeyDictionary[Any, bool] = WeakKeyDictionary()
 
@@ -24,7 +26,7 @@ def made(part: Any, *args: Any, **kwargs: Any) -> watch.Watching:
         for frame in calls.frames()
         if not (frame.f_code.co_name == "__init__" and frame.f_locals.get("self") is part)
     )
-    every[id(part)], _made_at[id(part)] = part, calls.users_places(own)[0]
+    every[id(part)], _made[id(part)] = part, (calls.users_places(own)[0], tick())
     _labels.pop(id(part), None)
 
 
@@ -40,8 +42,8 @@ def options_kept(construct: Any, layer: Any, *args: Any, **kwargs: Any) -> watch
 
 
 def _learn_names(model: Any) -> None:
-    if model not in _named:
-        prefix = type(model).__name__
+    if model not in _named or any(part not in _named for part in model.children()):
+        prefix = _labels.get(id(model), type(model).__name__)
         for name, part in (*model.named_sublayers(), *model.named_parameters()):
             _labels[id(part)] = f"{prefix}.{name}"
         _named.update(dict.fromkeys(model.sublayers(include_self=True), True))
@@ -70,7 +72,11 @@ def is_part(layer: Any) -> bool:
 
 
 def made_at(part: Any) -> Place | None:
-    return _made_at.get(id(part)) if id(part) in every else None
+    return _made[id(part)][0] if id(part) in every else None
+
+
+def born(part: Any) -> int:
+    return _made[id(part)][1] if id(part) in every else 0
 
 
 def call_of(kind: str, layer: Any) -> Call:

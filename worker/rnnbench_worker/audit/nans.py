@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from functools import partial
+from typing import Any, Callable, Sequence
+from weakref import WeakValueDictionary
 
 import paddle
 
-from rnnbench_worker.audit import layers, tensors
+from rnnbench_worker.audit import calls, layers, tensors
 from rnnbench_worker.audit.calls import Call
 from rnnbench_worker.audit.chain import Chain
 from rnnbench_worker.audit.tape import Leaf, Node, Output
@@ -16,6 +18,9 @@ _FORWARD = (
 )
 _BACKWARD = "Keep its operand off the point where its slope is infinite, as with a small epsilon."
 _DATA = "Clean the data. A mask that is multiplied in does not remove a NaN."
+
+_pending: list[tuple[Sequence[Any], Callable[[], None]]] = []
+_spoiled: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 
 def _has_nan(tensor: Any) -> bool:
@@ -79,3 +84,29 @@ def origin(
                 return link.node.site.call, "the data that it is given are not finite", _DATA
             return link.node.site.call, "its gradient is the first that is not finite", _BACKWARD
     return None
+
+
+def note(leaves: Sequence[Any], found: tuple[Call, str, str | None]) -> None:
+    """It counts once it reaches the weights, since a script may well skip such a step."""
+    call, what, remedy = found
+    if call.found_fault:
+        _spoiled.update({id(leaf): leaf for leaf in leaves})
+        return
+    own = Call("nan", call.subject, call.places, call.made_at)
+    detail = f"{what}, at step {calls.steps + 1}, and it reaches the weights"
+    _pending.append((leaves, partial(own.report, "wrong", detail, remedy=remedy)))
+    report()
+
+
+def are_reported(leaves: Sequence[Any]) -> bool:
+    return any(id(leaf) in _spoiled for leaf in leaves)
+
+
+def report() -> None:
+    waiting, _pending[:] = _pending[:], []
+    for leaves, say in waiting:
+        if not all(map(tensors.is_finite, leaves)):
+            _spoiled.update({id(leaf): leaf for leaf in leaves})
+            say()
+        elif not tensors.have_finite_gradients(leaves):
+            _pending.append((leaves, say))

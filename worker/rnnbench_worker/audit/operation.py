@@ -94,6 +94,7 @@ class Operation:
     def __init__(self, function: Any, template: Any, written: int | None = None) -> None:
         self.function, self.template = function, template  # of (args, kwargs)
         self.written = written  # the slot that it changes in place
+        self.strided: Sequence[bool] = ()  # `contiguous()` changes a tensor in place, off the tape
         self.random: Any = None  # the state that it drew from
 
     def outputs(self, values: Sequence[Any], result: Any) -> list[Any]:
@@ -112,6 +113,9 @@ class Operation:
     def forward(self, values: Sequence[Any], learning: Sequence[bool], wide: bool = False) -> Any:
         """On leaves of their own. Return them, and the outputs."""
         leaves = [set_apart(value) for value in values]
+        for n, strided in enumerate(self.strided):
+            if not strided and leaves[n]._is_initialized() and not leaves[n].is_contiguous():
+                leaves[n] = leaves[n].clone()
         for leaf, learns in zip(leaves, learning):
             leaf.stop_gradient = not learns
         with paddle.set_grad_enabled(True):

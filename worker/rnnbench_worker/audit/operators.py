@@ -26,7 +26,9 @@ from rnnbench_worker.audit.calls import Call
 from rnnbench_worker.audit.operation import Operation, split
 from rnnbench_worker.audit.tape import Site
 
-_METHODS = re.compile(r"__(?!init|new)\w+__|clone|contiguous|_copy_to|copy_|_new_shared_tensor")
+_METHODS = re.compile(
+    r"__(?!init|new)\w+__|clone|contiguous|_copy_to|copy_|_new_shared_tensor|_tensor_use_gpudnn"
+)
 # Their operands give only a shape, or their results are none of the script's numbers.
 _NO_VALUES = re.compile(r"(empty|full)_like|shape\w*|numel|print|coalesce_tensor_?|share_data_?")
 # Running one of these again would need the other ranks, or do something twice.
@@ -42,7 +44,7 @@ _sites: dict[Hashable, Site] = {}
 functions: list[Any] = []  # every one that a node may hold
 
 
-def _place() -> Hashable:
+def _places() -> list[Hashable]:
     """The caller's, and the user's own."""
     frame: Any = sys._getframe(4)
     while frame.f_back and calls.is_scaffolding(frame.f_code.co_filename):
@@ -50,7 +52,7 @@ def _place() -> Hashable:
     caller = frame
     while frame.f_back and not calls.is_users(frame.f_code.co_filename):
         frame = frame.f_back
-    return caller.f_code, caller.f_lasti, frame.f_code, frame.f_lasti
+    return [(f.f_code.co_filename, f.f_code.co_firstlineno, f.f_lasti) for f in (caller, frame)]
 
 
 def _kind(tensor: Any, shape: tuple[int, ...]) -> Hashable:
@@ -82,7 +84,9 @@ def _new_site(name: str, args: Any) -> Site:
 
 
 def has_drawn(state: Any) -> bool:
-    then, now = (re.sub(r"0x\w+", "", str([*map(str, own)])) for own in (state, paddle.get_rng_state()))
+    then, now = (
+        re.sub(r"0x\w+", "", str([*map(str, own)])) for own in (state, paddle.get_rng_state())
+    )
     return then != now
 
 
@@ -100,14 +104,17 @@ def follow(
         return
     present = [tensor for tensor in given if tensor._is_initialized()]
     shapes = tuple([tuple(tensor.shape) for tensor in present])
-    key = _place(), kind, tape.is_on(), tuple(map(_kind, present, shapes))
+    key = *_places(), kind, tape.is_on(), tuple(map(_kind, present, shapes))
     site = _sites.get(key) or _sites.setdefault(key, new_site())
-    due, operation, check = site.sampler.due(shapes), Operation(function, template, written), None
+    due, check = site.sampler.due(shapes, while_there_is_time=True), None
+    operation = Operation(function, template, written)
+    operation.strided = [own._is_initialized() and not own.is_contiguous() for own in given]
     state = paddle.get_rng_state() if due or site.random else None
     inputs = tape.inputs_of(given, written) if tape.is_on() else None
-    if inputs and (due or site.new):
+    if inputs and not (written is not None and isinstance(inputs[written], tape.Leaf)):
         parameters.used([own.tensor for own in inputs if isinstance(own, tape.Leaf)], site.call)
     if due:
+        watch.spend(1, given)
         with site.call.checking():
             check = new_check(site, operation, given)
     with site.call.running() if due else contextlib.nullcontext():

@@ -1,41 +1,49 @@
-"""Follows each parameter through the run, for training that cannot work however right its numbers."""
+"""Follows each parameter through the run, to find those that are used and never trained."""
 
 from __future__ import annotations
 
 import weakref
 from collections import defaultdict
-from typing import Any, Callable, Iterable, Sequence
+from typing import Any, Iterable, Sequence
 
 import numpy as np
 import paddle
 
-from rnnbench_worker.audit import calls, layers, tape, tensors, watch
+from rnnbench_worker.audit import calls, layers, steps, tape, tensors, watch
 from rnnbench_worker.audit.calls import Call
 
 _Parameter = paddle.base.framework.EagerParamBase
+_IF_MEANT = "If they are meant to stay as they are, set their stop_gradient."
 _MISSING = (
-    "Assign it to an attribute of the model, or keep it in an nn.LayerList or nn.LayerDict, "
-    "in __init__. If it is meant to stay as it is, set its stop_gradient."
+    "are not in its parameters(), so they are neither trained nor saved",
+    f"In __init__, keep the layer in an attribute, an nn.LayerList or an nn.LayerDict. {_IF_MEANT}",
+)
+_LATE = (
+    "were made after its optimiser, which never steps them",
+    f"Make the optimiser again, once the model is complete. {_IF_MEANT}",
 )
 _CUT = "Stay in Paddle, as with paddle.stack or paddle.concat. If the cut is meant, call .detach()."
+_BY_HAND = "the script changes its weights by a rule of its own, for which there is no reference"
 
 
 class _History:
     def __init__(self, parameter: Any) -> None:
-        self.parameter = weakref.ref(parameter)
-        self.label = layers.label(parameter)
+        self.parameter, self.made_at = weakref.ref(parameter), layers.made_at(parameter)
+        self.label, self.model_name = layers.label(parameter), ""
         self.used: Call | None = None
-        self.missing_from: Any = None  # a weak reference to the model that uses it, and lacks it
-        self.has_optimiser = self.stepped = self.learns = False
-        self.waiting: tuple[Call, int, float] | None = None  # since that step, with that sum
+        self.others: Sequence[_History] = ()  # of the model that uses it
+        self.optimised_at = 0  # by `layers.tick`
+        self.born = layers.born(parameter)
+        self.stepped = self.changed_by_hand = False
+        self.first_gradient: tuple[Call, int] | None = None  # and the step
+        self.sum = 0.0
         self.left_at: Call | None = None  # what it made went to NumPy there
         self.came_back = False
 
 
 _histories: dict[int, _History] = {}
+_waiting: list[_History] = []  # have had a gradient, and no optimiser's step
 _left: list[_History] = []  # since the last backward pass
-_if_spoiled: list[tuple[Sequence[Any], Callable[[], None]]] = []
-count_step: Callable[[], None] = lambda: None  # noqa: E731
 
 
 def _of(parameters: Iterable[Any]) -> list[_History]:
@@ -50,74 +58,58 @@ def _of(parameters: Iterable[Any]) -> list[_History]:
 
 
 def _names(histories: Iterable[_History]) -> str:
-    return layers.listed(sorted(own.label for own in histories))
+    return layers.listed(sorted({own.label for own in histories}))
 
 
-def used(leaves: Sequence[Any], call: Call, *inner: Any) -> None:
+def used(leaves: Iterable[Any], call: Call, *inner: Any) -> None:
     new = [own for own in _of(leaves) if not own.used]
     running = layers.running(*inner) if new else []
-    registered = set(map(id, running[-1].parameters())) if running else set()
+    others = _of(running[-1].parameters()) if running else []
     for own in new:
-        own.used, own.label = call, layers.label(own.parameter())
-        if running and id(own.parameter()) not in registered:
-            own.missing_from = weakref.ref(running[-1])
+        own.used, own.label, own.others = call, layers.label(own.parameter()), others
+        own.model_name = layers.label(running[-1]) if running else ""
 
 
 def given_to_optimiser(parameters: Iterable[Any], stepped: bool = False) -> None:
     for own in _of(parameters):
-        own.has_optimiser, own.stepped = True, own.stepped or stepped
+        own.optimised_at, own.stepped = own.optimised_at or layers.tick(), own.stepped or stepped
 
 
 def _sum(parameter: Any) -> float:
-    return float(parameter.detach().astype("float32").sum()) if parameter._is_initialized() else 0
+    return float(np.nan_to_num(float(parameter.detach().astype("float32").sum())))
 
 
-def _report_missing(histories: Sequence[_History]) -> None:
-    by_place: dict[Any, list[_History]] = defaultdict(list)
-    for own in histories:
-        model = own.missing_from and own.missing_from()
-        if model is not None and any(other.has_optimiser for other in _of(model.parameters())):
-            by_place[layers.made_at(own.parameter()), layers.label(model)].append(own)
-    for (made_at, model_name), together in by_place.items():
-        first: Any = together[0].used
-        detail = f"{model_name} uses {_names(together)}, but its parameters() lack them: they are neither trained nor saved"
-        Call("parameters", model_name, first.places, made_at).report(
-            "wrong", detail, remedy=_MISSING
-        )
-        for own in together:
-            own.stepped = True  # no more need be said
-
-
-def _changed_by_hand() -> bool:
-    changed = []
-    for own in list(_histories.values()):
+def _have_changed() -> list[_History]:
+    """Of those that wait, since this was last asked."""
+    _waiting[:], changed = [own for own in _waiting if not own.stepped], []
+    for own in _waiting[:]:
         parameter = own.parameter()
-        if own.waiting and not own.stepped and parameter is not None:
-            call, _, before = own.waiting
-            now = _sum(parameter)
-            if now != before and now == now:
-                changed.append(call)
-                own.waiting = call, 2**62, now
-    if changed and watch.due("by hand"):
-        own_rule = (
-            "the script changes its weights by a rule of its own, for which there is no reference"
-        )
-        Call("update", "the update", changed[0].places).unchecked(own_rule)
-    return bool(changed)
+        if parameter is not None and (now := _sum(parameter)) != own.sum:
+            own.sum, own.changed_by_hand = now, True
+            changed.append(own)
+    return changed
 
 
 def before_backward() -> None:
     _left.clear()
-    _report_spoiled()
-    if _changed_by_hand() and not any(own.stepped for own in list(_histories.values())):
-        count_step()
+    changed = _have_changed()
+    if changed and not any(own.optimised_at for own in list(_histories.values())):
+        steps.count()
 
 
 def after_backward(leaves: Sequence[Any], call: Call) -> None:
-    new = [own for own in _of(leaves) if not own.learns and tensors.has_gradient(own.parameter())]
-    for own in new:
-        own.learns, own.waiting = True, (call, calls.steps, _sum(own.parameter()))
-    _report_missing([own for own in new if not own.has_optimiser])
+    for own in _of(leaves):
+        if not own.first_gradient and tensors.has_gradient(own.parameter()):
+            own.first_gradient, own.sum = (call, calls.steps), _sum(own.parameter())
+            _waiting.append(own)
+
+
+def _note_leaving(given: Sequence[Any]) -> None:
+    call = Call("parameters", "the way to the loss")
+    for own in _of(tape.Graph(map(tape.source_of, given)).leaves.values()):
+        if not own.first_gradient:
+            own.left_at = own.left_at or call
+            _left.append(own)
 
 
 def leaves_paddle(tensor: Any, *args: Any, **kwargs: Any) -> watch.Watching:
@@ -127,23 +119,11 @@ def leaves_paddle(tensor: Any, *args: Any, **kwargs: Any) -> watch.Watching:
     yield from ()
 
 
-def _note_leaving(given: Sequence[Any]) -> None:
-    call = Call("parameters", "the way to the loss")
-    for own in _of(tape.Graph(map(tape.source_of, given)).leaves.values()):
-        if not own.learns:
-            own.left_at = own.left_at or call
-            _left.append(own)
-
-
 def enters_paddle(data: Any, *args: Any, **kwargs: Any) -> watch.Watching:
     """A watcher of `to_tensor`, which keeps no gradient even of tensors."""
     if not paddle.in_dynamic_mode():
         return
-    given = (
-        []
-        if isinstance(data, np.ndarray)
-        else tensors.flat(data[:4] if isinstance(data, (list, tuple)) else data)
-    )
+    given = tensors.flat(data[:4] if isinstance(data, (list, tuple)) else data)
     if any(not tensor.stop_gradient for tensor in given) and tape.is_on():
         _note_leaving(given)
     if (yield watch.WHOLE).dtype in tensors.REALS:
@@ -151,54 +131,44 @@ def enters_paddle(data: Any, *args: Any, **kwargs: Any) -> watch.Watching:
             own.came_back = True
 
 
-def if_spoiled(leaves: Sequence[Any], call: Call, detail: str, remedy: str | None) -> None:
-    """A script may well skip a step whose gradients are not finite."""
-    detail = f"{detail}, and it reaches the weights"
-    _if_spoiled.append((leaves, lambda: call.report("wrong", detail, remedy=remedy)))
-    _report_spoiled(keep=True)
+def _mistake(own: _History) -> tuple[str, str] | None:
+    """What keeps it from the optimiser that trains the rest of its model."""
+    since = [other.optimised_at for other in own.others if other.optimised_at]
+    if own.optimised_at or not since:
+        return None
+    return _MISSING if own not in own.others else _LATE if own.born > max(since) else None
 
 
-def are_spoiled(leaves: Sequence[Any]) -> bool:
-    """And have been reported."""
-    return any(id(leaf) in _spoiled for leaf in leaves)
-
-
-_spoiled: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-
-
-def mark_spoiled(leaves: Sequence[Any]) -> None:
-    _spoiled.update({id(leaf): leaf for leaf in leaves})
-
-
-def _report_spoiled(keep: bool = False) -> None:
-    for leaves, report in _if_spoiled[:]:
-        if not all(map(tensors.is_finite, leaves)):
-            mark_spoiled(leaves)
-            report()
-        elif keep or not all(
-            tensors.is_finite(own)
-            for own in map(tensors.stored_gradient, leaves)
-            if own is not None
-        ):
-            continue
-        _if_spoiled.remove((leaves, report))
+def _report_untrained() -> None:
+    groups: dict[Any, list[_History]] = defaultdict(list)
+    for own in _waiting:
+        assert own.first_gradient
+        backward, step = own.first_gradient
+        if own.changed_by_hand:
+            Call("update", "the update", backward.places).unchecked(_BY_HAND)
+        elif step < calls.steps:
+            groups[_mistake(own), own.model_name, own.made_at if _mistake(own) else None].append(
+                own
+            )
+    for (mistake, model, made_at), together in groups.items():
+        place: Any = together[0].used or together[0].first_gradient[0]  # type: ignore[index]
+        call, names = (
+            Call("parameters", model or "the model", place.places, made_at),
+            _names(together),
+        )
+        if mistake:
+            call.report("wrong", f"it uses {names}. They {mistake[0]}", remedy=mistake[1])
+        else:
+            call.unchecked(f"{names} get gradients, and no optimiser steps them. {_IF_MEANT}")
 
 
 def finish() -> None:
-    _report_spoiled()
-    _changed_by_hand()
-    idle, cut = defaultdict(list), defaultdict(list)
+    _have_changed()
+    _report_untrained()
+    cut = defaultdict(list)
     for own in _histories.values():
-        if own.waiting and not own.stepped and own.waiting[1] < calls.steps:
-            idle[own.waiting[0]].append(own)
-        elif own.left_at and own.has_optimiser and not own.learns and calls.steps:
+        if own.left_at and own.optimised_at and not own.first_gradient and calls.steps:
             cut[own.left_at, own.came_back].append(own)
-    for call, together in idle.items():
-        Call("parameters", "what is not trained", call.places).unchecked(
-            f"{_names(together)} get gradients, and no optimiser steps them. If that is meant, set their stop_gradient"
-        )
     for (call, came_back), together in cut.items():
-        detail = (
-            f"{_names(together)} never get a gradient: what they compute leaves Paddle's graph here"
-        )
+        detail = f"{_names(together)} never get a gradient: what they compute leaves the graph here"
         call.report("wrong" if came_back else "unsupported", detail, remedy=_CUT)

@@ -41,6 +41,10 @@ class _Call:
             for n, value in enumerate(link.values)
             if link.learning[n] and value.size
         }
+        self.scales = {
+            n: x if np.isfinite(x).all() else np.where(np.isfinite(x), x, 0)
+            for n, x in self.point.items()
+        }  # a mask stays
 
     def _noise(self, like: Any) -> Any:
         return tensors.noise(like.shape, self._rng)
@@ -61,12 +65,12 @@ class _Call:
     def gradients(self, wide: bool) -> dict[int, Any]:
         link, operands = self._link, self._operands({}, wide)
         found = self._operation.backward(operands, link.learning, link.cotangents, wide)
-        return {n: 0 * x if found[n] is None else found[n].numpy() for n, x in self.point.items()}
+        return {n: 0 * x if found[n] is None else found[n].numpy() for n, x in self.scales.items()}
 
     def noise_floor(self, outputs: Mapping[int, Any]) -> float:
         """A gradient smaller than this may be all rounding."""
         usual = max(
-            float(np.median(abs(x.ravel()[:: x.size // 999 + 1]))) for x in self.point.values()
+            float(np.median(abs(x.ravel()[:: x.size // 999 + 1]))) for x in self.scales.values()
         )
         sizes = (
             1e-3 * norm(c * outputs[n]) + 4e-4 * usual * norm(c) for n, c in self._above.items()
@@ -74,7 +78,7 @@ class _Call:
         return sum(sizes) + 1e-30
 
     def direction(self, weights: Mapping[int, float]) -> dict[int, Any]:
-        return {n: self.point[n] * self._noise(self.point[n]) * own for n, own in weights.items()}
+        return {n: self.scales[n] * self._noise(self.point[n]) * own for n, own in weights.items()}
 
     def slope(self, direction: Mapping[int, Any], step: float, wide: bool) -> float:
         def moved(by: float) -> dict[int, Any]:
@@ -100,7 +104,7 @@ def wrong_operands(link: Link) -> dict[int, float]:
     with contextlib.suppress(Exception):  # it may have no kernel for float64
         other = call.outputs({}, True)
         wide = all(norm(other[n] - own) <= 0.01 * norm(own) + 1e-6 for n, own in outputs.items())
-    sizes = {n: norm(gradients[n] * x) for n, x in call.point.items()}
+    sizes = {n: norm(gradients[n] * x) for n, x in call.scales.items()}
     least = max(0.01 * max(sizes.values()), call.noise_floor(outputs))
     sizes = {n: max(size, least) for n, size in sizes.items()}
     unit = min(sizes.values())  # each operand moves the result by about this

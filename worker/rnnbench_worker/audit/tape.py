@@ -154,7 +154,8 @@ def source_of(tensor: Any) -> Output | Leaf | None:
     known, stopped = _known.get(id(tensor)), tensor.stop_gradient
     if known:
         memory = known.memory
-        if memory and memory.source and known.writes != memory.writes:
+        behind = memory and known.writes != memory.writes
+        if behind and memory and memory.source and tensor._is_shared_buffer_with(memory.whole):
             layouts = _layout(memory.whole), _layout(tensor)
             read = _made_by(memory.source.node.site, _read, [memory.source], layouts)
             known.source, known.writes = read, memory.writes
@@ -214,7 +215,11 @@ def record(
             continue
         is_written = number == 0 and operation.written is not None
         # An operand that is handed back stays what it was, and so does a weight that is initialised.
-        if (output.is_leaf and not output.stop_gradient) if is_written else id(output) in map(id, given):
+        if (
+            (output.is_leaf and not output.stop_gradient)
+            if is_written
+            else id(output) in map(id, given)
+        ):
             continue
         if node:
             link(output, Output(node, number))

@@ -107,6 +107,10 @@ def is_finite(tensor: Any) -> bool:
     return tensor.dtype not in REALS or bool(paddle.isfinite(tensor).all())
 
 
+def have_finite_gradients(leaves: Sequence[Any]) -> bool:
+    return all(is_finite(own) for own in map(stored_gradient, leaves) if own is not None)
+
+
 def typical(array: Any) -> float:
     finite = np.asarray(array, np.float64)[np.isfinite(array)]
     return float(np.sqrt(np.mean(finite**2))) if finite.size else 0.0

@@ -7,13 +7,13 @@ import sys
 import threading
 from collections import defaultdict
 from functools import partial
-from typing import Any, Callable, Hashable
+from typing import Any, Hashable
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import paddle
 
-from rnnbench_worker.audit import graphs, parameters, tensors, watch
+from rnnbench_worker.audit import graphs, nans, parameters, steps, tensors, watch
 from rnnbench_worker.audit.calls import Call
 from rnnbench_worker.audit.expected_updates import (
     OWN_RULE,
@@ -21,6 +21,7 @@ from rnnbench_worker.audit.expected_updates import (
     OfSparseAdam,
     stock_kinds,
 )
+from rnnbench_worker.audit.operation import SMALL
 from rnnbench_worker.audit.tensors import Gradient
 from rnnbench_worker.audit.update_step import Step, expected
 
@@ -39,7 +40,6 @@ class _Progress:
 _progress: WeakKeyDictionary[Any, _Progress] = WeakKeyDictionary()
 _inner_steps: dict[int, list[int]] = defaultdict(list)  # by thread: of each own `step` that is open
 _watched: set[type] = set()
-count_step: Callable[[], None] = lambda: None  # noqa: E731
 
 
 def _parameters_of(optimizer: Any) -> list[Any]:
@@ -70,7 +70,7 @@ def _is_due(optimizer: Any, own: ExpectedUpdates, stored: dict[int, Any]) -> boo
         progress.due = max(progress.due, 2)
         progress.settings.add(settings)
     progress.due -= 1
-    return progress.due >= 0
+    return progress.due >= 0 or watch.has_time()
 
 
 def _gradient(optimizer: Any, parameter: Any) -> Gradient | None:
@@ -102,7 +102,7 @@ def _ended_step() -> None:
     if outer:
         outer[-1] += 1
     else:
-        count_step()
+        steps.count()
 
 
 def _step(optimizer: Any, *args: Any, **kwargs: Any) -> watch.Watching:
@@ -119,9 +119,10 @@ def _step(optimizer: Any, *args: Any, **kwargs: Any) -> watch.Watching:
         yield watch.WHOLE
     else:
         step, ready = Step(Call("update", type(optimizer).__name__), optimizer), False
+        watch.spend(len(stored), [p for p in every if p.size <= SMALL])
         with step.call.checking():
             tensors.require_full_precision(every)
-            if not parameters.are_spoiled(every) and all(map(tensors.is_finite, stored.values())):
+            if not nans.are_reported(every) and tensors.have_finite_gradients(every):
                 step.expect(partial(_gradient, optimizer), paddle.Tensor.numpy)
                 ready = True
         if own and not ready:

@@ -11,7 +11,7 @@ import contextlib
 import functools
 import threading
 from collections import defaultdict
-from typing import Any, Callable, Generator, Hashable, Iterator
+from typing import Any, Callable, Generator, Hashable, Iterator, Sequence
 
 from rnnbench_worker.audit import calls
 from rnnbench_worker.audit.calls import Call
@@ -22,6 +22,8 @@ Watcher = Callable[..., Watching]
 WHOLE = True
 FIRST_CALLS = 3  # of one kind at one place. Then the 10th, the 100th and so on
 _MOST_SHAPES = 8  # that each earn a check of their own
+_VALUES_TO_A_CALL = 5000  # as many cost as much again as the check of a tiny call
+_effort_left = 25_000.0  # checks of tiny calls: some ten seconds
 
 
 class _Thread(threading.local):
@@ -114,6 +116,20 @@ def unpatched() -> Iterator[None]:
             setattr(owner, name, wrapper)
 
 
+def has_time() -> bool:
+    """Until this ends every call is checked, since a fault may hang on one batch's data."""
+    return _effort_left > 0
+
+
+def spend(calls_checked: float, operands: Sequence[Any] = ()) -> None:
+    """Effort is counted, and not timed, so that two audits of a script check the same calls."""
+    global _effort_left
+    _effort_left -= (
+        calls_checked
+        + sum(own.size for own in operands if own._is_initialized()) / _VALUES_TO_A_CALL
+    )
+
+
 def is_round(count: int) -> bool:
     return str(count).rstrip("0") == "1"
 
@@ -125,17 +141,18 @@ class Sampler:
         self._first, self._count = first, 0
         self._shapes: set[Hashable] = set()
 
-    def due(self, shapes: Hashable = None) -> bool:
+    def due(self, shapes: Hashable = None, while_there_is_time: bool = False) -> bool:
         self._count += 1
         if len(self._shapes) < _MOST_SHAPES and shapes not in self._shapes:
             self._shapes.add(shapes)
             return True
-        return self._count <= self._first or (self._count % 10 == 0 and is_round(self._count))
+        sampled = self._count <= self._first or (self._count % 10 == 0 and is_round(self._count))
+        return sampled or (while_there_is_time and has_time())
 
 
 _samplers: dict[Hashable, Sampler] = defaultdict(Sampler)
 
 
-def due(kind: Hashable, shapes: Hashable = None) -> bool:
+def due(kind: Hashable, shapes: Hashable = None, while_there_is_time: bool = False) -> bool:
     """Whether to check a call of this kind, from the place where the script now is."""
-    return _samplers[kind, calls.stack()].due(shapes)
+    return _samplers[kind, calls.stack()].due(shapes, while_there_is_time)

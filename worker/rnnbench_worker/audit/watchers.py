@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import atexit
 import faulthandler
 import os
 import sys
-import threading
 from functools import partial
 from typing import Any
 
@@ -19,16 +17,17 @@ from rnnbench_worker.audit import (
     calls,
     clipping,
     converted,
-    copies,
     exports,
     gradients,
     graphs,
     hooks,
     layers,
     losses,
+    nans,
     operators,
     parameters,
     recurrent,
+    steps,
     tables,
     updates,
     watch,
@@ -37,10 +36,6 @@ from rnnbench_worker.audit import (
 from rnnbench_worker.audit.calls import Call
 from rnnbench_worker.audit.structure import STOCK_CELLS
 from rnnbench_worker.audit.watch import Watching
-
-_last_step: int | None = None
-_finished = 0  # the process that has
-_exit = os._exit
 
 
 def _layer_call(layer: Any, *args: Any, **kwargs: Any) -> Watching:
@@ -55,36 +50,9 @@ def _watch_forward(kind: Any, watcher: Any) -> None:
     watch.patch(kind, "forward", partial(watcher, kind.forward))
 
 
-def _finish() -> None:
-    global _finished
-    if _finished != os.getpid() and not copies.inside():
-        _finished = os.getpid()
-        for part in (gradients, parameters, graphs):
-            with watch.muted(), Call("other", "the end of the run").checking():
-                part.finish()
-
-
-def _finish_and_exit(status: int) -> None:
-    """A forked process ends in this way."""
-    if calls.steps:
-        _finish()
-    _exit(status)
-
-
-def _count_step() -> None:
-    calls.steps += 1
-    if calls.steps == _last_step:
-        _finish()
-        for stream in (sys.stdout, sys.stderr):
-            stream.flush()
-        calls.write("stopped")
-        open(os.path.join(calls.folder, calls.STOPPED), "w").close()
-        threading.Event().wait()  # to be killed: no `finally` may save this half-trained model
-
-
 def _graph_run(*args: Any, **kwargs: Any) -> Watching:
     if (yield from graphs.run_watcher(*args, **kwargs)):
-        _count_step()
+        steps.count()
 
 
 def _bpr_step(
@@ -94,7 +62,7 @@ def _bpr_step(
         Call("update", "bpr_step").unchecked("it is one kernel. To have it checked, use bpr_loss")
     yield watch.WHOLE
     if optimizer is not None:
-        _count_step()
+        steps.count()
 
 
 def watch_fixed_layers() -> None:
@@ -108,14 +76,10 @@ def watch_fixed_layers() -> None:
     updates.watch_sparse_adam(fixed.SparseAdam)
 
 
-def start(steps: int | None) -> None:
-    global _last_step
-    _last_step, parameters.count_step, updates.count_step = steps, _count_step, _count_step
+def start(last_step: int | None) -> None:
     stack = os.open(os.path.join(calls.folder, calls.STACK), os.O_WRONLY | os.O_APPEND)
     faulthandler.enable(stack, False)
-    atexit.register(_finish)
-    os._exit = _finish_and_exit  # type: ignore[assignment]
-
+    steps.start(last_step, [gradients.finish, nans.report, parameters.finish, graphs.finish])
     operators.start()
     hooks.start()
     updates.start()

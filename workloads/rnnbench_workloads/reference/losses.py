@@ -20,13 +20,15 @@ def _reduced(losses: Any, reduction: str, count: Any) -> Any:
 
 
 def cross_entropy(scores: Any, labels: Any, weight: Any, ignored: int, reduction: str) -> Any:
-    """The classes lie along the last axis. The mean is over the weights of the labels that count."""
+    """The classes lie along the last axis."""
     flat = labels.ravel()
     kept = np.where(flat == ignored, 0, flat)
     weights = (flat != ignored) * (1.0 if weight is None else weight[kept])
     picked = log_softmax(scores.reshape(len(flat), -1))[np.arange(len(flat)), kept]
     losses = np.where(weights, -picked * weights, 0)
-    return _reduced(losses.reshape(labels.shape), reduction, weights.sum())
+    # As Paddle defines it, a negative `ignored` takes no label out of the mean's count.
+    count = len(flat) if ignored < 0 and weight is None else weights.sum()
+    return _reduced(losses.reshape(labels.shape), reduction, count)
 
 
 def frames_needed(label: Any) -> int:
