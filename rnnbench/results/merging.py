@@ -31,7 +31,8 @@ def _keeping_ratio(earlier: Measurement, later: _Result) -> _Result:
 
 
 def _standing(earlier: _Result, later: _Result) -> _Result:
-    if earlier.verdict.supported and not later.verdict.supported:
+    # A peer may just be absent this time. That a fault now blocks the case is news.
+    if earlier.verdict.supported and not (later.verdict.supported or later.signature.cause):
         return earlier
     if earlier.verdict.ran and later.verdict is Verdict.TIMEOUT and earlier.key == later.key:
         return replace(earlier, later_timeout=later.date)  # perhaps the machine's doing

@@ -65,7 +65,7 @@ def _exception(kind: str, message: str) -> Failure:
     message = message.rpartition("Error Message Summary:")[2]
     message = re.split(r"(?m)^\s*\w*Error: ", message)[-1]
     message = re.sub(r"\(at \S+\)|at [(\[]/\S+|-{4,}", "", message)
-    message = " ".join(message.split())[:400]
+    message = " ".join(re.sub(r"\S*/site-packages/", "", message).split())[:400]
     cause = re.sub(r"\S*[/\d]\S*", "#", re.split(r"\[Hint|But received", message)[0])[:80].strip()
     return Failure(Verdict.ERROR, f"{kind}: {message}", f"{kind}: {cause}")
 
