@@ -210,7 +210,11 @@ def test_the_answer_is_in_words(visit):
 
 
 def test_every_fault_says_who_is_hit_and_leaves_releases_to_the_data():
-    silent = {result.id for result in record.results() if result.verdict.silent}
+    silent = {
+        result.id
+        for result in record.results()
+        if result.verdict.silent and not result.signature.control
+    }
     for case in cases.fault_cases(Settings()):
         assert case.fault.hits
         assert case.fault.harm or case.id not in silent, case.id

@@ -41,6 +41,10 @@ def test_a_renewed_baseline_still_excuses_its_faults(cli, stored, tmp_path):
 
 def test_a_capture_gets_the_verdicts_of_its_baseline_which_excuses_its_fault(cli, stored):
     own = ("--plugin", "calls.py", "-k", "captured_*")
-    done = cli("check", "3.3.1", *own, "--baseline", "captured.json")
-    assert verdicts(done.results.values()) == verdicts(stored("captured.json")["results"])
+    done = cli("check", "3.3.1", *own, "--baseline", "captured.json", status=1)
+    # That release replayed a sparse table as a dense one on 3.3.1, and so passed it.
+    repaired = {"captured_2_embedding_under_adam/eager/train": "wrong"}
+    assert (
+        verdicts(done.results.values()) == verdicts(stored("captured.json")["results"]) | repaired
+    )
     assert done.results["captured_1_lstm/eager/train"]["known"]

@@ -57,7 +57,7 @@ def read(folder: Path) -> list[Event]:
 
 def open_calls(events: Iterable[Event]) -> list[Event]:
     """Of each thread, the innermost watched call or check that has not returned."""
-    entered = defaultdict(list)
+    entered: dict[object, list[Event]] = defaultdict(list)
     for event in events:
         own = entered[event.process, event.thread]
         if event.event in ("enter", "check"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import linecache
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -59,7 +59,8 @@ def _impact(first: Event, checks: Sequence[Event]) -> str | None:
     if first.kind in ("nan", "parameters") or "not finite" in first.traits:
         return "those weights cannot learn"
     if first.error is None:
-        return f"what follows is computed from wrong values, in {count} of {len(alike)} checks from step {first.step} on"
+        seen = f"in {count} of {len(alike)} checks from step {first.step} on"
+        return f"what follows is computed from wrong values, {seen}"
     start = f"off by {100 * first.error:.3g}% at step {first.step}"
     if last.step == first.step:
         return start if first.kind == "exported" else f"{start}, the only step in which it was seen"
@@ -90,9 +91,22 @@ def _finding(event: Event, case: FaultCase | None, checks: Sequence[Event]) -> F
     return Finding(_with_remedy(result, event, case) if case else result, event, case)
 
 
-def _operators(right: Sequence[Event]) -> Event:
-    names = dict.fromkeys(event.subject.partition(" in ")[0] for event in right)
-    return replace(right[0], subject=", ".join(names), made_at=None)
+def _what_is_right(right: Sequence[Event], steps: int) -> Iterator[Event]:
+    """Of all the checks that one call has passed, or the operators of one line."""
+    if right and right[0].kind == "operator":
+        for detail in dict.fromkeys(event.detail for event in right):
+            names = dict.fromkeys(
+                e.subject.partition(" in ")[0] for e in right if e.detail == detail
+            )
+            yield replace(right[0], subject=", ".join(names), detail=detail, made_at=None)
+    elif right:
+        fullest = max(
+            right, key=lambda event: (bool(event.replay), len(event.detail), event.detail)
+        )
+        often = f", in {len({event.step for event in right})} of {steps} steps"
+        yield replace(
+            fullest, detail=fullest.detail + often * (fullest.kind in ("backward", "update"))
+        )
 
 
 def findings(
@@ -115,15 +129,10 @@ def findings(
         wrong = [(event, case) for event, case in own if event.verdict.faulty]
         right = [event for event in checks if event.verdict is Verdict.PASS and not wrong]
         unchecked = [event for event in checks if not event.verdict.supported and not wrong]
-        if right and right[0].kind == "operator":
-            right = [_operators(right)]
-        right.sort(key=lambda event: (bool(event.replay), len(event.detail), event.detail))
-        if right and right[-1].kind in ("backward", "update"):
-            count = len({event.step for event in right})
-            right.append(
-                replace(right[-1], detail=f"{right[-1].detail}, in {count} of {steps} steps")
-            )
-        for event, case in [*wrong, *((event, None) for event in (*right[-1:], *unchecked))]:
+        for event, case in [
+            *wrong,
+            *((event, None) for event in (*_what_is_right(right, steps), *unchecked)),
+        ]:
             apart = (case and case.id) if event.verdict.faulty else event.detail
             if (key, event.verdict, apart) not in kept:
                 same = [other for other in checks if other.subject == event.subject] or checks

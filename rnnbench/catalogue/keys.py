@@ -31,7 +31,7 @@ def _bears_on(case: Case, file: Path) -> bool:
 
 
 def _code(case: Case, settings: Settings, kernels: str | None) -> Iterable[Path]:
-    yield from plugins.sources(rnnbench_worker.__file__)
+    yield from (f for f in plugins.sources(rnnbench_worker.__file__) if f.parent.name != "audit")
     yield from (f for f in plugins.sources(rnnbench_workloads.__file__) if _bears_on(case, f))
     if case.implementation.kernels or not case.built_in:
         yield from plugins.sources(kernels or rnnbench_kernels.__file__)

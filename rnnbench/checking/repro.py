@@ -37,7 +37,7 @@ _STEPS = """def run():
 _MOST_NUMBERS = 360  # of all the right values. Larger tensors are sampled
 _MODULES = ("base64", "faulthandler", "io", "sys", "unittest")
 _CLEAN_UPS = {
-    "paddle.enable_static()": "paddle.disable_static",
+    "paddle.enable_static()": "getattr(paddle, 'disable_static', int)",
     "set_default_dtype(": "paddle.set_default_dtype, 'float32'",
     "use_onednn()": "use_onednn, False",
 }

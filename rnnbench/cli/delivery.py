@@ -10,7 +10,7 @@ from pathlib import Path
 from rnnbench.operations.baseline import AuditBaseline, BaselineFile
 from rnnbench.output import console, junit, markdown, terminal
 from rnnbench.records.base import encode
-from rnnbench.records.report import AuditReport, CheckReport, Report, RunReport
+from rnnbench.records.report import Report
 from rnnbench.records.verdict import Status
 from rnnbench.results.journal import Journal
 from rnnbench.support.errors import RnnbenchError
@@ -63,10 +63,7 @@ class Delivery:
         try:
             with console.progress():
                 report = operation(journal)
-            if (
-                isinstance(baseline, BaselineFile) and isinstance(report, CheckReport | RunReport)
-            ) or (isinstance(baseline, AuditBaseline) and isinstance(report, AuditReport)):
-                report = baseline.renewed(report)
+            report = baseline.renewed(report) if baseline else report  # type: ignore[arg-type, type-var]
             delivered = self._deliver(report, baseline)
             afterwards(report)
             cut_short = report.unavailable and report.results

@@ -54,12 +54,16 @@ def _rows_of_right(right: Sequence[Audited]) -> Iterator[list[str]]:
                 operators.append(result)
             else:
                 yield [result.place, result.subject, result.detail]
-        if operators:
-            count = len({name for result in operators for name in result.subject.split(", ")})
-            yield [file, f"{count} operators, on {len(operators)} lines", "values"]
+        for detail in sorted({result.detail for result in operators}):
+            names = {n for r in operators if r.detail == detail for n in r.subject.split(", ")}
+            yield [
+                file,
+                ", ".join(sorted(names)) if len(names) < 4 else f"{len(names)} operators",
+                detail,
+            ]
 
 
-_WORDS = {
+_WORDS: dict[object, str] = {
     **{v: f"is {v.meaning.words}" if v.silent else v.meaning.words for v in Verdict},
     "nan": "spoils the training",
     "parameters": "leaves weights untrained",

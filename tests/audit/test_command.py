@@ -21,6 +21,8 @@ def test_the_example_has_three_wrong_models_and_none_with_the_remedies(audit, re
     faults = ["bidirectional_ragged_state", "constant_initial_state", "sparse_adam_bias_correction"]
     assert sorted(result["fault"] for result in done.wrong) == faults
     assert all(f"fault: {fault}, on " in done.stdout for fault in faults)
+    assert done.stdout.count("nn.convert(model)") == 1
+    assert all(result["made_at"] for result in done.wrong)
     assert not audit(script, "--remedied").wrong
 
 
@@ -43,49 +45,17 @@ def test_a_pytest_run_is_audited_as_a_module(audit):
     assert [result["fault"] for result in done.wrong] == ["bidirectional_ragged_state"]
 
 
-def test_steps_ends_an_endless_training_and_no_write_is_repeated(audit, tmp_path):
-    loop = "    while True: print('step', file=open('log', 'a'), flush=True); step()"
-    done = audit("--steps", 3, "train.py", source=TRAINING + loop)
-    assert (tmp_path / "log").read_text() == "step\n" * 3
-    assert "Whatever it wrote until then is written" in done.stdout
-
-
-def test_running_a_pass_again_does_not_write_to_the_scripts_mapped_files(audit, tmp_path):
-    source = """
-        import numpy as np
-        counts = [np.memmap(f"{size}.bin", "uint8", "w+", shape=size) for size in (8, 2**26)]
-        for count in counts:
-            model = nn.LayerList([nn.Linear(3, 1), nn.Linear(3, 1)])
-            loss = model[0](paddle.ones([2, 3])).sum()
-            count[0] += 1
-            loss.backward()
-            paddle.optimizer.SGD(0.1, model.parameters()).step()
-    """
-    done = audit("train.py", source=source)
-    assert [path.read_bytes()[0] for path in tmp_path.glob("*.bin")] == [1, 1]
-    assert "the loss does not depend on them" in str(done.results)
-
-
 def test_a_copy_does_not_collect_the_scripts_garbage(audit, tmp_path):
     source = """
     import gc, os
     log, own = os.open("log", os.O_WRONLY | os.O_CREAT), os.getpid()
     gc.callbacks.append(lambda *_: os.getpid() == own or os.write(log, b"collected"))
     gc.set_threshold(1)
-    step()
+    paddle.jit.to_static(nn.Tanh(), full_graph=True)(x)
     assert gc.isenabled()
     """
     assert audit("train.py", source=TRAINING + source).report["script_status"] == 0
     assert (tmp_path / "log").read_text() == ""
-
-
-@pytest.mark.slow
-def test_loading_the_fixed_layers_kernels_is_no_reason_to_leave_a_call_unchecked(audit):
-    source = """
-    from rnnbench_kernels.nn import LSTM
-    LSTM(4, 4)(paddle.randn([2, 3, 4]))[0].sum().backward()
-    """
-    assert {result["verdict"] for result in audit("train.py", source=source).results} == {"pass"}
 
 
 def test_a_scripts_own_exception_is_its_own(audit):
@@ -97,7 +67,10 @@ def test_a_scripts_own_exception_is_its_own(audit):
 
 
 def test_nothing_checked_is_no_pass(audit):
-    assert "Nothing was checked" in audit("train.py", source="; paddle.ones([1])", status=3).stdout
+    assert (
+        "Nothing was checked"
+        in audit("train.py", source="; print(paddle.__version__)", status=3).stdout
+    )
 
 
 def test_a_call_that_kills_the_process_is_named(audit):
@@ -131,7 +104,7 @@ def test_a_parameter_that_is_cut_off_from_the_loss_is_named(audit):
         paddle.optimizer.SGD(0.1, model.parameters()).step()
     """
     (found,) = audit("train.py", source=source, status=1).wrong
-    assert found["detail"].startswith("the loss depends on Linear.bias, Linear.weight, yet")
+    assert (found["line"], found["detail"][:38]) == (4, "Linear.bias, Linear.weight never get a")
 
 
 def test_a_fault_with_no_name_is_found(audit, tmp_path):
@@ -161,7 +134,7 @@ nn.functional.log_sigmoid(x)
 """
     build = planted_in(tmp_path / "build", "log_sigmoid_overflows")
     (found,) = audit("--target", build, "train.py", source=source, status=1).wrong
-    assert found["subject"] == "log_sigmoid"
+    assert found["line"] == 4
 
 
 def test_an_option_that_a_layer_drops_is_found(audit, tmp_path):

@@ -55,11 +55,11 @@ def test_each_fault_is_named_at_its_line(audit, target, release):
 
 @on_both
 def test_right_scripts_pass_and_end_as_they_do_alone(audit, target, release):
-    done = audit(*["--target", target] * bool(target), TOGETHER, *RIGHT)
+    done = audit(*["--target", target] * bool(target), TOGETHER, *RIGHT, status=3)
     passed = (r for r in done.results if r["verdict"] == "pass")
     assert set(map(str, RIGHT)) <= {result["file"] for result in passed}
-    mishaps = "the check raised|died of|took too much time"
-    assert not [result for result in done.results if re.search(mishaps, result["detail"])]
+    others = [(Path(r["file"]).name, r["detail"]) for r in done.results if r["verdict"] != "pass"]
+    assert others == [("long_and_double.py", "rounding alone changes its results by over 10%")]
     with Build(target, Settings()) as build:
         python, environment = build.script_interpreter()
         alone = subprocess.check_output([python, TOGETHER, *RIGHT], env=environment, text=True)

@@ -95,6 +95,9 @@ class Chain:
                     self._add(source, gradient)
             yield Link(node, values, learning, outputs, above, gradients)
 
+    def reaches(self, leaf: Any) -> bool:
+        return id(leaf) in self._sums or bool(self._rows[id(leaf)])
+
     def gradient(self, leaf: Any) -> list[Gradient]:
         """The terms of its sum."""
         dense = self._sums.get(id(leaf))

@@ -166,7 +166,7 @@ def aside(work: Callable[[], Any]) -> Any:
 
 
 class Copy:
-    """The process as it is now. It sleeps until `finish`, and then runs `examine` on the message."""
+    """The process as it is now. It sleeps until `finish`, then runs `examine` on the message."""
 
     def __init__(self, call: Call, examine: Callable[[Any], None]) -> None:
         self.call = call

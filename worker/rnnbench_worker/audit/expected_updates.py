@@ -67,7 +67,7 @@ def _rows_to_follow(shape: list[int], gradient: Gradient) -> Any:
 
 
 def _number(value: Any) -> Any:
-    return float(value) if isinstance(value, paddle.Tensor) else value
+    return value.numpy().squeeze().tolist() if isinstance(value, paddle.Tensor) else value
 
 
 class _Followed:

@@ -22,6 +22,7 @@ from rnnbench_worker.audit.operation import drawing_from, filled, set_apart, spl
 
 _OPEN_SIZES = 2, 5  # for the first axis that a spec leaves open, and for any other
 _batches: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()  # the last that each model was given
+_loaded: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()  # its files, and its weights' sum
 _served: dict[int, list[str]] = {}  # the copies of each predictor's files
 _watched_kinds: set[type] = set()
 
@@ -46,18 +47,18 @@ def _send(call: Call, files: Sequence[str], inputs: Any, outputs: Any, **more: A
     call.write("exported", export={"files": files, "arrays": arrays, "inputs": len(inputs), **more})
 
 
+def _fits(tensor: Any, spec: Any) -> bool:
+    alike = tensor.ndim == len(spec.shape) and tensors.type_name(tensor) == tensors.type_name(spec)
+    return alike and all(size in (-1, None, own) for size, own in zip(spec.shape, tensor.shape))
+
+
 def _example(spec: Any, seen: list[Any]) -> Any:
     """The next of the tensors that the model was last given, or else one that is made up."""
     if not isinstance(spec, paddle.static.InputSpec):
         return spec
     real = seen.pop(0) if seen else None
-    if (
-        real is not None
-        and real.ndim == len(spec.shape)
-        and tensors.type_name(real) == tensors.type_name(spec)
-    ):
-        if all(size in (-1, None, own) for size, own in zip(spec.shape, real.shape)):
-            return real
+    if real is not None and _fits(real, spec):
+        return real
     shape = [
         _OPEN_SIZES[bool(n)] if size in (-1, None) else size for n, size in enumerate(spec.shape)
     ]
@@ -94,10 +95,35 @@ def _run_eagerly(model: Any, arguments: Any) -> list[Any]:
     return [own.numpy() for own in outputs if isinstance(own, paddle.Tensor)]
 
 
+def _files(prefix: Any) -> list[str]:
+    graphs = filter(os.path.isfile, (f"{prefix}.json", f"{prefix}.pdmodel"))
+    return _copied([max(graphs, key=os.path.getmtime), f"{prefix}.pdiparams"])
+
+
+def _weights_sum(layer: Any) -> float:
+    return sum(float(weight.astype("float64").sum()) for weight in layer.parameters())
+
+
+def _load(path: Any, **configs: Any) -> watch.Watching:
+    layer = yield watch.WHOLE
+    if not configs and not os.path.isdir(path) and watch.due("loaded"):
+        _loaded[layer] = _files(path), _weights_sum(layer)
+
+
+def loaded_layer_called(layer: Any, args: Sequence[Any]) -> watch.Watching:
+    """Its graph is one operator to us. While it is as it was saved, it is like a predictor."""
+    files, weights = _loaded.get(layer, (None, 0))
+    if files and layer._is_test and _weights_sum(layer) == weights:
+        outputs = tensors.flat((yield watch.WHOLE))
+        if watch.due("loaded call"):
+            arrays = ([own.numpy() for own in each] for each in (tensors.flat(args), outputs))
+            _send(Call("exported", "the loaded model"), files, *arrays, served=True)
+
+
 def _save(layer: Any, path: Any, input_spec: Any = None, **configs: Any) -> watch.Watching:
     originals.keep_saved(path)
     call, inputs, outputs = Call("exported", "jit.save"), [], []
-    if watch.due(("saved", type(layer))):
+    if watch.due(("saved", type(layer).__name__)):
         with call.checking():
             arguments = _arguments(layer, input_spec)
             given = [
@@ -107,10 +133,7 @@ def _save(layer: Any, path: Any, input_spec: Any = None, **configs: Any) -> watc
     with watch.unpatched():
         yield watch.WHOLE
     if outputs:
-        graphs = [f"{path}.{end}" for end in ("json", "pdmodel") if os.path.isfile(f"{path}.{end}")]
-        _send(
-            call, _copied([max(graphs, key=os.path.getmtime), f"{path}.pdiparams"]), inputs, outputs
-        )
+        _send(call, _files(path), inputs, outputs)
 
 
 def _created(config: Any) -> watch.Watching:
@@ -163,6 +186,7 @@ def _saved_by_paddle(*args: Any, **kwargs: Any) -> watch.Watching:
 def start() -> None:
     watch.patch(paddle.inference, "create_predictor", _created)
     watch.patch(paddle.jit, "save", _save)
+    watch.patch(paddle.jit, "load", _load)
     for owner, name in (
         (paddle, "save"),
         (paddle.static, "save"),

@@ -88,10 +88,9 @@ def _distance(shape: Sequence[int], got: list[Gradient], want: list[Gradient]) -
 
 class _Pass:
     def __init__(self, losses: Sequence[Any], cotangents: Sequence[Any]) -> None:
-        given = [(own, tape.source_of(own), above) for own, above in zip(losses, cotangents)]
-        self.losses, self.roots, self.above = (
-            [own[n] for own in given if own[1]] for n in range(3)
-        )
+        known = [n for n, loss in enumerate(losses) if tape.source_of(loss)]
+        self.losses, self.above = [losses[n] for n in known], [cotangents[n] for n in known]
+        self.roots = list(map(tape.source_of, self.losses))
         self.graph, self.call = tape.Graph(self.roots), Call("backward", "the backward pass")
         self.sites = {node.site for node in self.graph.nodes}
         self.leaves = [leaf for leaf in self.graph.leaves.values() if not leaf.stop_gradient]
@@ -164,13 +163,15 @@ class _Pass:
             s for leaf in self.leaves if id(leaf) not in errors for s in downstream[id(leaf)]
         )
         for leaf in (leaf for leaf in self.leaves if id(leaf) in errors):
-            # One that may be meant comes first, and then the one that fewest right gradients pass.
-            order = sorted(
-                downstream[id(leaf)], key=lambda s: (not s.may_differ, right[s], s.call.places)
+            meant = [site for site in downstream[id(leaf)] if site.may_differ]
+            # Else the one that the fewest right gradients pass through.
+            suspects = (
+                meant or sorted(downstream[id(leaf)], key=lambda s: (right[s], s.call.places))[:1]
             )
             rows = tensors.total(leaf.shape, *self._got(leaf, chain.gradient(leaf)))
-            if order or not tables.blame(leaf, rows, errors[id(leaf)]):
-                blamed[order[0] if order else None].append(leaf)
+            if suspects or not tables.blame(leaf, rows, errors[id(leaf)]):
+                for suspect in suspects or [None]:  # type: ignore[list-item]
+                    blamed[suspect].append(leaf)
         for site, leaves in blamed.items():
             leaves.sort(key=lambda leaf: -errors[id(leaf)])
             names = [f"grad {layers.label(leaf)}" for leaf in leaves]
@@ -206,10 +207,9 @@ class _Pass:
             chain.unseen[0].site.call.unchecked(_UNSEEN)
         elif errors:
             self._blame(chain, errors)
-        if len(errors) < len(self.leaves) and sound:
-            self.call.report(
-                "pass", f"the gradients of {len(self.leaves) - len(errors)} parameters"
-            )
+        right = sum(chain.reaches(leaf) and id(leaf) not in errors for leaf in self.leaves)
+        if right and sound and not chain.unseen:
+            self.call.report("pass", f"the gradients of {right} parameters")
 
     def is_finite(self) -> bool:
         return all(map(tensors.is_finite, self.losses)) and tensors.have_finite_gradients(

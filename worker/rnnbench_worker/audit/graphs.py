@@ -215,8 +215,13 @@ def _watch_fetches(call: Call, program: Any, feed: Any, fetch: Any, scope: Any) 
             if paddle.base.core.globals().is_public(flag):
                 paddle.set_flags({flag: False})
         want = paddle.static.Executor(paddle.CPUPlace()).run(program, feed, fetch, scope=scope)
-        named = ({f"fetch {n + 1}": v for n, v in enumerate(own)} for own in (got, want))
-        call.judge(tensors.differences(*named), "what it fetches, against a run with no passes")
+        got_named, want_named = (
+            {f"fetch {n + 1}": v for n, v in enumerate(own)} for own in (got, want)
+        )
+        call.judge(
+            tensors.differences(got_named, want_named),
+            "what it fetches, against a run with no passes",
+        )
 
     copy, result = Copy(call, examine), None
     try:

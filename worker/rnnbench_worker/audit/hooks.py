@@ -15,7 +15,7 @@ from rnnbench_worker.audit import calls, layers, tape, tensors, watch
 from rnnbench_worker.audit.calls import Call
 from rnnbench_worker.audit.tensors import Gradient
 
-_OWN_BACKWARD = "its backward is not the slope of its forward, which is right only if you mean it"
+_OWN_BACKWARD = "a gradient through it is not the loss's slope, which is right only if you mean it"
 
 
 class _Thread(threading.local):

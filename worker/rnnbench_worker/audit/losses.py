@@ -28,6 +28,12 @@ def _judge(name: str, scores: Any, result: Any, answer: Any, remedy: str | None 
         values.judge(call, [got], shaped, [scores.numpy()], cure=lambda: remedy)
 
 
+def log_sigmoid_watcher(x: Any, name: str | None = None) -> watch.Watching:
+    """The heart of a ranking loss."""
+    if paddle.in_dynamic_mode() and watch.due(("ranking", references.has_large_gap(x))):
+        _judge("log_sigmoid", x, (yield), references.find("logsigmoid"))
+
+
 def cross_entropy_watcher(
     input: Any,
     label: Any,
@@ -40,16 +46,23 @@ def cross_entropy_watcher(
     label_smoothing: float = 0.0,
     name: Any = None,
 ) -> watch.Watching:
-    plain = use_softmax and not (soft_label or label_smoothing)
-    if not (paddle.in_dynamic_mode() and plain and axis in (-1, input.ndim - 1)):
+    by_class = not soft_label and label.dtype not in tensors.REALS
+    # Libraries differ in how they weight a smoothed label.
+    if not (paddle.in_dynamic_mode() and use_softmax and by_class) or (
+        label_smoothing and weight is not None
+    ):
         return
     labels = label.numpy()
     ignored = labels == ignore_index
     # The operator's own check tells of scores that are far apart.
     if watch.due(("entropy", ignored.any(), ignored.all())) and not references.has_large_gap(input):
         result, weights = (yield), None if weight is None else weight.numpy()
-        options = labels.astype(int), weights, ignore_index, reduction
-        _judge("cross_entropy", input, result, lambda x: losses.cross_entropy(x, *options))
+        options = labels.astype(int), weights, ignore_index, reduction, label_smoothing
+
+        def answer(scores: Any) -> Any:
+            return losses.cross_entropy(np.moveaxis(scores, axis, -1), *options)
+
+        _judge("cross_entropy", input, result, answer)
 
 
 def ctc_watcher(

@@ -130,13 +130,7 @@ class Operation:
     ) -> list[Any]:
         """The gradient that Paddle gives each of `values`, or None."""
         leaves, outputs = self.forward(values, learning, wide)
-        used = [
-            (output, above.astype(output.dtype).clone())
-            for output, above in zip(outputs, cotangents)
-            if above is not None and not output.stop_gradient
-        ]
-        if used:
-            paddle.autograd.backward(*map(list, zip(*used)))
+        tensors.backward(outputs, cotangents)
         return [_dense(leaf) if learns else None for leaf, learns in zip(leaves, learning)]
 
 

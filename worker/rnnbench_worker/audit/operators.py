@@ -100,9 +100,9 @@ def follow(
 ) -> watch.Watching:
     """`new_check` is called before a call that is due. What it returns is given the outputs."""
     template, given = split(arguments)
-    if not given:
-        return
     present = [tensor for tensor in given if tensor._is_initialized()]
+    if not present or (written is not None and not given[written]._is_initialized()):
+        return  # it makes a tensor from nothing
     shapes = tuple([tuple(tensor.shape) for tensor in present])
     key = *_places(), kind, tape.is_on(), tuple(map(_kind, present, shapes))
     site = _sites.get(key) or _sites.setdefault(key, new_site())

@@ -22,7 +22,7 @@ _LATE = (
     "were made after its optimiser, which never steps them",
     f"Make the optimiser again, once the model is complete. {_IF_MEANT}",
 )
-_CUT = "Stay in Paddle, as with paddle.stack or paddle.concat. If the cut is meant, call .detach()."
+_CUT = "Stay in Paddle, as with paddle.stack or paddle.exp. If the cut is meant, call .detach()."
 _BY_HAND = "the script changes its weights by a rule of its own, for which there is no reference"
 
 
@@ -37,13 +37,13 @@ class _History:
         self.stepped = self.changed_by_hand = False
         self.first_gradient: tuple[Call, int] | None = None  # and the step
         self.sum = 0.0
-        self.left_at: Call | None = None  # what it made went to NumPy there
-        self.came_back = False
+        self.came_back = False  # from NumPy, or from a Python number
 
 
 _histories: dict[int, _History] = {}
 _waiting: list[_History] = []  # have had a gradient, and no optimiser's step
-_left: list[_History] = []  # since the last backward pass
+_cut_at: dict[_History, Call] = {}  # where it left Paddle, before a backward pass
+_left: list[tuple[_History, Call]] = []  # since the last backward pass
 
 
 def _of(parameters: Iterable[Any]) -> list[_History]:
@@ -91,6 +91,8 @@ def _have_changed() -> list[_History]:
 
 
 def before_backward() -> None:
+    for own, call in _left:
+        _cut_at.setdefault(own, call)
     _left.clear()
     changed = _have_changed()
     if changed and not any(own.optimised_at for own in list(_histories.values())):
@@ -105,16 +107,19 @@ def after_backward(leaves: Sequence[Any], call: Call) -> None:
 
 
 def _note_leaving(given: Sequence[Any]) -> None:
-    call = Call("parameters", "the way to the loss")
+    call, in_a_model = Call("parameters", "a conversion"), bool(layers.running())
     for own in _of(tape.Graph(map(tape.source_of, given)).leaves.values()):
         if not own.first_gradient:
-            own.left_at = own.left_at or call
-            _left.append(own)
+            own.came_back |= in_a_model  # which has no other use for it
+            own.label = layers.label(own.parameter())
+            _left.append((own, call))
 
 
 def leaves_paddle(tensor: Any, *args: Any, **kwargs: Any) -> watch.Watching:
-    """A watcher of `numpy` and `item`."""
-    if not tensor.stop_gradient and not tensor.is_leaf and tape.is_on() and watch.due("numpy"):
+    """A watcher of `numpy` and `item`, on which `float` and `tolist` are built too."""
+    learns = not tensor.stop_gradient and tape.is_on()
+    # A whole weight is read to be saved or shown.
+    if learns and (tensor.size == 1 or not tensor.is_leaf) and watch.due("numpy"):
         _note_leaving([tensor])
     yield from ()
 
@@ -127,7 +132,7 @@ def enters_paddle(data: Any, *args: Any, **kwargs: Any) -> watch.Watching:
     if any(not tensor.stop_gradient for tensor in given) and tape.is_on():
         _note_leaving(given)
     if (yield watch.WHOLE).dtype in tensors.REALS:
-        for own in _left:
+        for own, _ in _left:
             own.came_back = True
 
 
@@ -147,15 +152,12 @@ def _report_untrained() -> None:
         if own.changed_by_hand:
             Call("update", "the update", backward.places).unchecked(_BY_HAND)
         elif step < calls.steps:
-            groups[_mistake(own), own.model_name, own.made_at if _mistake(own) else None].append(
-                own
-            )
-    for (mistake, model, made_at), together in groups.items():
-        place: Any = together[0].used or together[0].first_gradient[0]  # type: ignore[index]
-        call, names = (
-            Call("parameters", model or "the model", place.places, made_at),
-            _names(together),
-        )
+            mistake = _mistake(own)
+            place = (own.used or backward) if mistake else backward
+            made_at = own.made_at if mistake else None
+            groups[mistake, own.model_name, tuple(place.places), made_at].append(own)
+    for (mistake, model, places, made_at), together in groups.items():
+        call, names = Call("parameters", model or "the model", places, made_at), _names(together)
         if mistake:
             call.report("wrong", f"it uses {names}. They {mistake[0]}", remedy=mistake[1])
         else:
@@ -166,9 +168,9 @@ def finish() -> None:
     _have_changed()
     _report_untrained()
     cut = defaultdict(list)
-    for own in _histories.values():
-        if own.left_at and own.optimised_at and not own.first_gradient and calls.steps:
-            cut[own.left_at, own.came_back].append(own)
+    for own, left_at in _cut_at.items():
+        if own.optimised_at and not own.first_gradient and calls.steps:
+            cut[left_at, own.came_back].append(own)
     for (call, came_back), together in cut.items():
-        detail = f"{_names(together)} never get a gradient: what they compute leaves the graph here"
+        detail = f"{_names(together)} never get a gradient: the way to the loss is cut here"
         call.report("wrong" if came_back else "unsupported", detail, remedy=_CUT)

@@ -91,13 +91,8 @@ class _Examination:
         if not cotangents:
             return found
         above = [structure.from_time_major(cotangents["out"]), *structure.unstacked(cotangents)]
-        used = [
-            (y, tensors.like(np.array(d), y))
-            for y, d in zip(outputs, above)
-            if d.any() and not y.stop_gradient
-        ]
-        if used:
-            paddle.autograd.backward(*map(list, zip(*used)))
+        used = [tensors.like(np.array(d), y) if d.any() else None for y, d in zip(outputs, above)]
+        tensors.backward(outputs, used)
         for name, weight in structure.weights.items():
             if not weight.stop_gradient:
                 found["grad " + name] = tensors.dense_gradient(weight)

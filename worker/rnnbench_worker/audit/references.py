@@ -11,6 +11,7 @@ from typing import Any, Callable
 
 import numpy as np
 
+from rnnbench_worker.audit import image_references
 from rnnbench_workloads.reference.losses import log_softmax
 
 OF_SCORES = {"log_softmax", "cross_entropy_with_softmax"}
@@ -107,6 +108,10 @@ def _of_reals(function: Callable[..., Any]) -> Callable[..., Any]:
     return own
 
 
+def _of_one(function: Any, x: Any) -> Any:
+    return function(x)
+
+
 def _reduce(function: Any, x: Any, axis: Any = None, keepdim: bool = False) -> Any:
     return function(x, axis=_axes(axis), keepdims=keepdim)
 
@@ -154,6 +159,7 @@ _MOVING: dict[str, Callable[..., Any]] = {
     "where": np.where,
     "tril": lambda x, diagonal=0: np.tril(x, diagonal),
     "triu": lambda x, diagonal=0: np.triu(x, diagonal),
+    "take_along_axis": lambda x, index, axis: np.take_along_axis(x, index, axis),
     "one_hot": lambda x, count: x[..., None] == np.arange(_ints(count)[0]),
     "embedding": _embedding,
     "cross_entropy_with_softmax": _cross_entropy,
@@ -169,6 +175,15 @@ _COMBINING: dict[str, Callable[..., Any]] = {
     "log_softmax": _log_softmax,
     "logsigmoid": lambda x: -np.logaddexp(0, -x),
     "softplus": _softplus,
+    "linear": lambda x, weight, bias: x @ weight + bias,
+    "linear_v2": lambda x, weight, bias, transposed: _matmul(x, weight, False, transposed) + bias,
+    "scale": lambda x, by, bias, after: x * by + bias if after else (x + bias) * by,
+    "relu": lambda x: np.maximum(x, 0),
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    **{
+        own.__name__: partial(_of_one, own) for own in (np.tanh, np.exp, np.log, np.sqrt, np.square)
+    },
+    **image_references.ALL,
 }
 _ALL = {**BY_INDEX, **_MOVING, **{name: _of_reals(own) for name, own in _COMBINING.items()}}
 

@@ -60,7 +60,7 @@ def _start(site: str) -> None:
 if __name__ == "sitecustomize":
     _site = os.path.dirname(__file__)
     sys.path[:] = [folder for folder in sys.path if folder != _site]
-    if sys.version_info >= (3, 8):
+    if hasattr(sys, "addaudithook"):  # the script may start an older Python
         _start(_site)
     _self = sys.modules.pop(__name__)
     try:

@@ -83,7 +83,7 @@ class _Call:
     def slope(self, direction: Mapping[int, Any], step: float, wide: bool) -> float:
         def moved(by: float) -> dict[int, Any]:
             return {
-                n: self.point[n] + np.float64([by]).reshape([1] * own.ndim) * own
+                n: self.point[n] + by * own.astype(np.result_type(own.dtype, float))
                 for n, own in direction.items()
             }
 
@@ -110,7 +110,7 @@ def wrong_operands(link: Link) -> dict[int, float]:
     unit = min(sizes.values())  # each operand moves the result by about this
     allowed = unit * (_TOLERANCE if wide else _COARSE)
     directions = [call.direction({n: unit / size for n, size in sizes.items()}) for _ in range(2)]
-    claimed, before = np.array([_claimed(gradients, own) for own in directions]), np.inf
+    claimed, before = np.array([_claimed(gradients, own) for own in directions]), np.full(2, np.inf)
     for step in _STEPS[wide]:
         slopes = np.array([call.slope(own, step, wide) for own in directions])
         if (abs(slopes - claimed) <= allowed).all():

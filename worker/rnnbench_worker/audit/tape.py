@@ -214,7 +214,7 @@ def record(
         if output.dtype not in tensors.CONTINUOUS or not output._is_initialized():
             continue
         is_written = number == 0 and operation.written is not None
-        # An operand that is handed back stays what it was, and so does a weight that is initialised.
+        # An operand that is handed back stays what it was, as does a weight that is initialised.
         if (
             (output.is_leaf and not output.stop_gradient)
             if is_written

@@ -101,6 +101,21 @@ def dense_gradient(tensor: Any) -> Any:
     return found.dense(tensor.shape) if found else np.zeros_like(tensor.numpy())
 
 
+def backward(outputs: Sequence[Any], cotangents: Sequence[Any]) -> None:
+    """From one sum, since 2.6 cannot start from two outputs of one call."""
+
+    def term(output: Any, above: Any) -> Any:
+        if output.dtype in REALS:
+            return (output * above.astype(output.dtype)).sum()
+        return (output * above.astype(output.dtype).conj()).real().sum()
+
+    with paddle.set_grad_enabled(True):
+        used = (own for own in zip(outputs, cotangents) if own[1] is not None)
+        terms = [term(output, above) for output, above in used if not output.stop_gradient]
+        if terms:
+            sum(terms[1:], terms[0]).backward()
+
+
 def is_finite(tensor: Any) -> bool:
     if tensor.is_selected_rows():
         return not tensor.rows() or bool(np.isfinite(tensor.numpy()).all())

@@ -81,6 +81,7 @@ def judge(
     device_rounding: float = 0.0,
     cure: Callable[[], str | None] = lambda: None,
     want: Any = None,
+    against: str = "NumPy",
 ) -> None:
     with np.errstate(all="ignore"):
         want = answer(operands) if want is None else want
@@ -93,7 +94,7 @@ def judge(
             "wrong", f"its result {problem[0]}".replace("result got", "result: got"), remedy=cure()
         )
     else:
-        call.report("pass", "values")
+        call.report("pass", f"values, against {against}")
 
 
 def _host(tensor: Any) -> Any:
@@ -163,8 +164,16 @@ def prepare(name: str, site: Site, operation: Operation, given: Sequence[Any]) -
         def first(arrays: Sequence[Any]) -> list[Any]:
             return answer(arrays)[:count]
 
+        against = "NumPy" if answer is in_numpy else "their plainest run"
         judge(
-            site.call, got, first, operands, tensors.device_rounding(outputs[0]), cure, want[:count]
+            site.call,
+            got,
+            first,
+            operands,
+            tensors.device_rounding(outputs[0]),
+            cure,
+            want[:count],
+            against,
         )
 
     return check

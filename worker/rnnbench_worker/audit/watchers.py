@@ -41,7 +41,8 @@ from rnnbench_worker.audit.watch import Watching
 def _layer_call(layer: Any, *args: Any, **kwargs: Any) -> Watching:
     if paddle.in_dynamic_mode():
         exports.note_call(layer, args)
-        yield from wrappers.cell_called(layer, args)
+        loaded = isinstance(layer, paddle.jit.TranslatedLayer)
+        yield from (exports.loaded_layer_called if loaded else wrappers.cell_called)(layer, args)
 
 
 def _watch_forward(kind: Any, watcher: Any) -> None:
@@ -93,7 +94,8 @@ def start(last_step: int | None) -> None:
         _watch_forward(kind, recurrent.cell_watcher)
     for kind in (nn.RNN, nn.BiRNN):
         _watch_forward(kind, recurrent.wrapper_watcher)
-    _watch_forward(RNNBase, recurrent.layer_watcher)
+    for kind in (own for own in (RNNBase, nn.SimpleRNN, nn.GRU, nn.LSTM) if "forward" in vars(own)):
+        _watch_forward(kind, recurrent.layer_watcher)
     _watch_forward(nn.Embedding, tables.watcher)
     for owner, name, watcher in (
         (nn.Layer, "__call__", _layer_call),
@@ -107,7 +109,8 @@ def start(last_step: int | None) -> None:
         (nn.utils, "clip_grad_norm_", clipping.norm_watcher),
         (nn.utils, "clip_grad_value_", clipping.value_watcher),
         (nn.functional, "cross_entropy", losses.cross_entropy_watcher),
+        (nn.functional, "log_sigmoid", losses.log_sigmoid_watcher),
         (nn.functional, "ctc_loss", losses.ctc_watcher),
         (paddle.static.Executor, "run", _graph_run),
     ):
-        watch.patch(owner, name, watcher)  # type: ignore[arg-type]
+        watch.patch(owner, name, watcher)

@@ -16,6 +16,8 @@ FAULT = Fault(
     symptom="It divides by the norm, which is zero, and the weights become NaN.",
     remedy="",
     control="no clipping",
-    triggers=[Trigger("tables", lambda o: o["clip"] == "norm" and o["duplicates"] == "all padding")],
+    triggers=[
+        Trigger("tables", lambda o: o["clip"] == "norm" and o["duplicates"] == "all padding"),
+    ],
     **EXAMPLE.case(),
 )

@@ -12,7 +12,7 @@ EXAMPLE = Example(
         "mode": "export",
         "form": "cell",
         "cell": "tanh",
-        "steps": 1,
+        "steps": 2,
         "initial_states": True,
         "dtype": "float64",
     },
@@ -34,6 +34,6 @@ FAULT = Fault(
     control="float32",
     remedies=EXAMPLE.remedy(without_onednn, EXPORT, r"\1, without_onednn)"),
     triggers=[Trigger("layers", meets, apart=True)],
-    signs=[Sign("exported", shows="oneDNN activation|pd_op.fused_", loud=True)],
+    signs=[Sign("exported", shows="oneDNN activation|pd_op.fused_|xf64> of outputs", loud=True)],
     **EXAMPLE.case(),
 )

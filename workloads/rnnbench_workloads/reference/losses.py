@@ -19,12 +19,17 @@ def _reduced(losses: Any, reduction: str, count: Any) -> Any:
     return losses.sum() / (count if reduction == "mean" and count else 1)
 
 
-def cross_entropy(scores: Any, labels: Any, weight: Any, ignored: int, reduction: str) -> Any:
+def cross_entropy(
+    scores: Any, labels: Any, weight: Any, ignored: int, reduction: str, smoothing: float = 0.0
+) -> Any:
     """The classes lie along the last axis."""
     flat = labels.ravel()
     kept = np.where(flat == ignored, 0, flat)
     weights = (flat != ignored) * (1.0 if weight is None else weight[kept])
-    picked = log_softmax(scores.reshape(len(flat), -1))[np.arange(len(flat)), kept]
+    logs = log_softmax(scores.reshape(len(flat), -1))
+    picked = logs[np.arange(len(flat)), kept]
+    if smoothing:
+        picked = (1 - smoothing) * picked + smoothing * logs.mean(1)
     losses = np.where(weights, -picked * weights, 0)
     # As Paddle defines it, a negative `ignored` takes no label out of the mean's count.
     count = len(flat) if ignored < 0 and weight is None else weights.sum()

@@ -15,7 +15,7 @@ def fit(layer, *given, padded=False):
 
 
 def state(*shape):
-    return paddle.create_parameter(shape, "float32", default_initializer=nn.initializer.Normal())
+    return paddle.to_tensor(paddle.randn(shape), stop_gradient=False)
 
 
 seed()
