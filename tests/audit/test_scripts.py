@@ -59,6 +59,9 @@ def test_right_scripts_pass_and_end_as_they_do_alone(audit, target, release):
     passed = (r for r in done.results if r["verdict"] == "pass")
     assert set(map(str, RIGHT)) <= {result["file"] for result in passed}
     others = [(Path(r["file"]).name, r["detail"]) for r in done.results if r["verdict"] != "pass"]
+    if release == "2.6.2":
+        assert any("cannot repeat the random numbers" in detail for _, detail in others)
+        others = [own for own in others if own[0] != "converted.py"]
     assert others == [("long_and_double.py", "rounding alone changes its results by over 10%")]
     with Build(target, Settings()) as build:
         python, environment = build.script_interpreter()

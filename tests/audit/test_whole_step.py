@@ -133,8 +133,8 @@ RIGHT = {
         train(lambda n: F.cross_entropy(scores(), labels, ignore_index=0))""",
     "images": """
         parts = [nn.Conv2D(6, 4, 3, 2, [1, 0, 2, 1], groups=2), nn.BatchNorm2D(4)]
-        parts += [nn.Conv2D(4, 4, 2, padding="SAME", groups=4), nn.GroupNorm(2, 4), nn.AvgPool2D(3, 1, 1)]
-        parts += [nn.MaxPool2D(2, 1, 1), nn.AdaptiveAvgPool2D(1)]
+        parts += [nn.Conv2D(4, 4, 2, padding="SAME", groups=4), nn.GroupNorm(2, 4)]
+        parts += [nn.AvgPool2D(3, 1, 1), nn.MaxPool2D(2, 1, 1), nn.AdaptiveAvgPool2D(1)]
         model = nn.Sequential(*parts, nn.Flatten(), nn.LayerNorm(4), head)
         train(lambda n: (model(paddle.randn([3, 6, 7, 7])) - 1).square().mean())""",
     "written_in_place": """

@@ -130,7 +130,5 @@ class Call:
         except Exception as error:
             text = " ".join(str(error).split())[:300]
             self.unchecked(f"the check raised {type(error).__name__}: {text}")
-            if os.environ.get("AUDIT_DEBUG"):
-                __import__("traceback").print_exc()
         finally:
             write("leave")

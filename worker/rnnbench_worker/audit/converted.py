@@ -175,6 +175,9 @@ def watcher(converted: Any, *args: Any, **kwargs: Any) -> watch.Watching:
     if eager:
         with call.checking():
             _compare(call, outputs, eager)
+            drew = any(node.operation and node.operation.random for node in eager.nodes)
+            if drew and paddle.__version__.startswith("2."):  # its pickles lack the generator
+                raise Unchecked("its gradients: this Paddle cannot repeat the random numbers in it")
             sources = eager.sources
     parameters.used(list(tape.Graph(sources).leaves.values()), call, model)
     for n, output in enumerate(outputs):
