@@ -11,6 +11,7 @@ from helpers import SUPPORT
 from studies.plants.patching import environment_with
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["RNNBENCH_PADDLE_INDEX"] = ""
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # each worker would compile Paddle anew
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

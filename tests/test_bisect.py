@@ -68,7 +68,7 @@ def simulated(tmp_path, monkeypatch):
     monkeypatch.setattr(bisect, "check", lambda build, case: right)
     measured = []
 
-    def run(times, interrupt_at=None):
+    def run(times, interrupt_at=None, versions=None):
         def compare(base, new, case, rule, memory):
             if len(measured) == interrupt_at:
                 raise KeyboardInterrupt
@@ -90,7 +90,8 @@ def simulated(tmp_path, monkeypatch):
 
         monkeypatch.setattr(bisect, "compare", compare)
         monkeypatch.setattr(bisect.differences, "operators", operators)
-        points = [series.ready(Place.of_release(str(n)), str(n)) for n in range(len(times))]
+        places = map(Place.of_release, versions or map(str, range(len(times))))
+        points = [series.ready(place, str(n)) for n, place in enumerate(places)]
         with contextlib.closing(Journal(resume=True)) as journal:
             result = bisect.Bisector(points, case(right.id), Settings(), Rule(), journal).run()
         journal.discard()
@@ -120,6 +121,12 @@ def test_no_build_is_blamed_for_no_change_or_a_gradual_one(simulated):
     gradual = simulated([1.01**n for n in range(16)])
     assert not gradual.exact
     assert len(gradual.suspects) >= 7
+
+
+def test_builds_of_one_day_on_an_index_are_all_suspects(simulated):
+    versions = ["3.3.1", "3.3.1.post20270105+a", "3.3.1.post20270105+b", "3.3.1.post20270106+c"]
+    result = simulated([1, 1, 1, 2], versions=versions)
+    assert (result.suspects, result.exact) == ((versions[1], versions[3]), False)
 
 
 @pytest.mark.slow

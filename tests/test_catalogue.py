@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from helpers import PLUGIN, case, python_with
-from rnnbench.catalogue import cases
+from rnnbench.catalogue import cases, plugins
 from rnnbench.checking import record
 from rnnbench.checking.record import spans
 from rnnbench.records.settings import Settings
@@ -126,3 +126,13 @@ def test_fuzz_finds_shrinks_and_scripts_the_ragged_fault(cli, tmp_path):
         [sys.executable, tmp_path / found["repro"]], capture_output=True, text=True
     )
     assert (shown.returncode, "grad weight_hh_l0_reverse" in shown.stderr) == (1, True)
+
+
+def test_each_silent_fault_of_the_newest_release_says_where_it_is(cli):
+    newest = (r for r in record.results() if record.releases()[-1] in r.releases)
+    silent = {r.id.subject for r in newest if r.id.is_fault and r.verdict.silent}
+    assert [name for name in silent if not plugins.registry().faults[name].cause] == []
+    for name, words in [("sparse_padding_row", "makes the case pass"), ("graph_asgd", "was read")]:
+        said = " ".join(cli("explain", name, report=False).stdout.split())
+        assert plugins.registry().faults[name].cause.file in said
+        assert words in said

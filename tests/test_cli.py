@@ -35,7 +35,7 @@ ONE = ("-k", "bilstm/eager/forward")
         (["check", "--junit", "."], "is a folder"),
         (["compare", "3.3.1", "3.3.1", "--threshold", "3"], "write 0.03 or 3%"),
         (["bisect", "1.8.5", "2.4.2"], "follows one id"),
-        (["bisect", "a", "b", *ONE, "--repo", "."], "together with --build"),
+        (["bisect", "a", "b", *ONE, "--repo", "."], "one of --onto and --build"),
         (["repro", "output_dependent_memory"], "needs one case"),
     ],
 )

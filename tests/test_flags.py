@@ -61,17 +61,22 @@ def test_a_mistyped_flag_is_refused(cli, flag, words):
     assert words in cli("check", "2.6.2", *STATIC, "--flag", flag, status=2).stderr
 
 
-def test_an_inherited_python_path_brings_no_paddle(cli, tmp_path):
+def test_the_paddle_that_an_interpreter_would_import_is_checked_or_refused(cli, tmp_path):
     venv.create(tmp_path / "empty")
     env = {"PYTHONPATH": site.getsitepackages()[0]}
-    assert "has no Paddle" in cli("check", "empty", *STATIC, status=2, env=env).stderr
+    assert cli("check", "empty", *STATIC, env=env).report["build"]["version"] == "3.3.1"
+    (tmp_path / "build/paddle").mkdir(parents=True)
+    (tmp_path / "build/paddle/__init__.py").write_text("raise ImportError('half built')")
+    env = {"PYTHONPATH": f"build:{site.getsitepackages()[0]}"}
+    assert "half built" in cli("check", "empty", *STATIC, status=3, env=env).stderr
+    assert "from PYTHONPATH" in cli("check", sys.executable, *STATIC, status=2, env=env).stderr
+    assert cli("check", "2.6.2", *STATIC, env=env).report["build"]["version"] == "2.6.2"
 
 
 def test_the_rest_of_the_python_path_still_reaches_a_plug_in(cli, tmp_path):
-    for name in ("own/neighbour.py", "other/paddle.py"):
-        (tmp_path / name).parent.mkdir()
-        (tmp_path / name).touch()
+    (tmp_path / "own/paddle").mkdir(parents=True)  # as at the top of a checkout: no package
+    (tmp_path / "own/neighbour.py").touch()
     (tmp_path / "plugin.py").write_text(f"import neighbour\nexec(open({PLUGIN!r}).read())")
-    env = {"PYTHONPATH": "other:own"}
+    env = {"PYTHONPATH": "own"}
     done = cli("check", sys.executable, "--plugin", "plugin.py", "-k", "faults/toy", env=env)
     assert done.report["build"]["version"] == "3.3.1"

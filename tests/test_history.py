@@ -226,7 +226,7 @@ def test_milestones_and_shards():
         (["--shard", "0/2"], "I from 1 to N"),
         (["1.8.5...2.0.2"], "FIRST..LAST"),
         (["--wheels", "."], "no wheels"),
-        (["--repo", "."], "together with --build"),
+        (["--repo", "."], "one of --onto and --build"),
         (["--repo", ".", "--build", "true"], "name the first commit"),
     ],
 )

@@ -74,7 +74,11 @@ def test_killed_at_random_and_resumed(cli, tally, tmp_path, command, number):
         assert ("--resume" in process.stderr.read()) == (number != signal.SIGKILL)
     assert process.returncode in (128 + number, -signal.SIGKILL)
     in_hand = tally()[-1]
+    if command == "run":
+        (stored,) = archive.read(tmp_path / "results").reports
+        assert (stored.status, len(stored.results) >= len(set(tally())) - 1) == (3, True)
     assert verdicts(cli(*arguments, "--resume", status=1).report) == WHOLE
+    assert len(archive.read(tmp_path / "results").reports) == (command != "check")
     assert {case for case, runs in Counter(tally()).items() if runs > 1} <= {in_hand}
 
 

@@ -15,13 +15,15 @@ permissions:
 jobs:
   gpu:
     runs-on: [self-hosted, linux, x64, gpu]
-    timeout-minutes: 90
+    timeout-minutes: 360
     env:
       RNNBENCH_MACHINE: gpu-runner
     steps:
       - uses: actions/checkout@v4
       # Status 1 with a report is a fault that was found: a result to publish, and no failure.
-      - run: >-
+      # It ends before the job's own limit, so that what it has stored by then is pushed.
+      - timeout-minutes: 340
+        run: >-
           ./dev nox -s gpu -- "$TARGET" ${INDEX_URL:+--index-url "$INDEX_URL"} --json gpu.json
           || ./dev python -c 'import json; exit(json.load(open("gpu.json"))["status"] != 1)'
         env:

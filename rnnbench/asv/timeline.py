@@ -35,8 +35,9 @@ def commit_hash(place: Place) -> str:
 
 
 def _commit(ref: str, place: Place, seconds: int = 0) -> str:
-    """In the language of `git fast-import`."""
-    return f"commit refs/{ref}\n{_people(seconds)}data <<.\n{tag(place)}\n.\n"
+    """In the language of `git fast-import`. Only a replacement, which has a date, has a subject."""
+    subject = " ".join([tag(place), *(place.title.split() if seconds else ())])
+    return f"commit refs/{ref}\n{_people(seconds)}data <<.\n{subject}\n.\n"
 
 
 def _git(folder: Path, *arguments: str, text: str = "") -> None:

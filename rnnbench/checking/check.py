@@ -32,8 +32,7 @@ _Result = TypeVar("_Result", bound=Outcome)
 def _rerun(build: Build, case: Case, dims: Mapping[str, int]) -> str:
     own_dims = {name: value for name, value in build.settings.dims.items() if name in dims}
     settings = replace(build.settings, dims=own_dims, flags=build.spec.flags)
-    target = [build.label] if build.spec.source else []
-    return shlex.join(["rnnbench", "check", *target, "-k", case.id, *as_options(settings)])
+    return shlex.join(["rnnbench", "check", *build.arguments, "-k", case.id, *as_options(settings)])
 
 
 def _observe(build: Build, case: Case, evidence: Evidence | None = None) -> Outcome:

@@ -40,7 +40,7 @@ PARSING = {"allow_interspersed_args": False}
 @options.baseline
 @options.accept
 @options.delivery(*FORMATS)
-@options.settings("timeout", "index_url", "flag")
+@options.settings("timeout", "index_url", "flag", "onto", "since")
 def audit(
     settings: Settings,
     deliver: Delivery,

@@ -45,7 +45,9 @@ def explain(settings: Settings, name: str) -> Status:
 @options.switch("--control", "Of a fault: its control, which passes.")
 @option("--target", metavar="BUILD", help="Of a sweep: find the failure on this build.")
 @option("--options", "spec", metavar="JSON", help="Of a sweep: this model, as `check` printed it.")
-@options.settings("size", "dim", "seed", "flag", "plugin", "index_url", size="tiny")
+@options.settings(
+    "size", "dim", "seed", "flag", "plugin", "index_url", "onto", "since", size="tiny"
+)
 def repro(
     settings: Settings,
     name: str,

@@ -175,7 +175,7 @@ def rank(
     help="For repro scripts.",
 )
 @options.delivery()
-@options.settings("device", "threads", "timeout", "seed", "index_url", "flag")
+@options.settings("device", "threads", "timeout", "seed", "index_url", "flag", "onto", "since")
 def fuzz(
     settings: Settings,
     deliver: Delivery,

@@ -21,7 +21,7 @@ Function = Callable[..., Status]
 Decorator = Callable[[Function], Function]
 
 PATH = click.Path(path_type=Path, readable=False)  # each operation says what is wrong with one
-TARGET_HELP = "A release, requirement, wheel, virtual environment or interpreter."
+TARGET_HELP = "A release, requirement, wheel, virtual environment or interpreter; see also --onto."
 
 
 def switch(name: str, meaning: str) -> Decorator:
@@ -72,6 +72,8 @@ _SETTINGS: dict[str, Decorator] = {
     "seed": option("--seed", default=DEFAULTS.seed, help="For the inputs."),
     "plugin": repeatable("--plugin", "FILE", "Add your own cases."),
     "index_url": option("--index-url", metavar="URL", help="Take Paddle from here."),
+    "onto": option("--onto", metavar="TARGET", help="Lay a diff or a checkout over this build."),
+    "since": option("--since", metavar="REV", help="Of a checkout: take its changes since this."),
     "peers": switch("--peers", "Install PyTorch and ONNX Runtime."),
 }
 _DELIVERY: dict[str, Decorator] = {

@@ -175,12 +175,16 @@ class Bisector:
         found, labels = narrow(len(self.points), self), [point.label for point in self.points]
         if found is None:
             return _undecided(result, f"{result.detail}, but not when the ends were measured again")
+        # Nothing orders an index's builds of one day, so each is as suspect as its fellows.
+        ranks = [point.place.order[:2] for point in self.points]
+        days = ranks[found.good : found.bad + 1]
+        suspects = [labels[n] for n, rank in enumerate(ranks) if rank in days and n != found.good]
         return replace(
             result,
             last_good=labels[found.good],
             first_bad=labels[found.bad],
-            suspects=tuple(labels[found.good + 1 : found.bad + 1]),
-            exact=found.bad == found.good + 1,
+            suspects=tuple(suspects),
+            exact=len(suspects) == 1,
             skipped={labels[index]: why for index, why in sorted(found.skipped.items())},
             profile=self._profile(found.good, found.bad) if self._shift else None,
         )

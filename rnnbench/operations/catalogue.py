@@ -67,9 +67,11 @@ def _facts(group: Sequence[cases.Case]) -> dict[str, str]:
     if isinstance(case, cases.Benchmark):
         hint = "`rnnbench check` shows which fault cases fail beside it."
         return {"The workload": f"{case.workload.summary}. {hint}"}
+    cause = case.fault.cause
     return {
         "Should hold": case.fault.guards,
         "Goes wrong": case.fault.symptom,
+        **({"Where": cause.where, "Cause": cause.account} if cause else {}),
         "Avoid it": advice(_faults_among(group)),
         "Control": case.fault.control,
         "Upstream": " ".join(case.fault.reports) or "no report found",

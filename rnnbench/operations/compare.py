@@ -28,7 +28,8 @@ from rnnbench.support.background import in_background
 from rnnbench.targets.build import Build
 from rnnbench.targets.host import usable_cores
 from rnnbench.targets.memory_limits import available_memory
-from rnnbench.targets.resolve import validate
+from rnnbench.targets.patches import Change
+from rnnbench.targets.resolve import change_of, is_same, validate
 from rnnbench.targets.room import require_room
 
 WHOLE_BUDGET = 1800.0  # seconds of one core, at most: only doubt spends it
@@ -38,13 +39,27 @@ _LANE_BYTES = 4 * 2**30  # for the imports that it keeps
 
 
 class ComparedBuild(NamedTuple):
-    source: str | None
+    source: str | Change | None
     flags: Flags  # beyond those that both sides have
     kernels: Path | None = None
 
     def build(self, settings: Settings) -> Build:
         own = replace(settings, flags={**settings.flags, **self.flags})
         return Build(self.source, own, self.kernels)
+
+
+def _compiled_alike(
+    base: ComparedBuild, new: ComparedBuild, settings: Settings
+) -> list[ComparedBuild]:
+    """A kernel that one side changes is compiled for the other too, as it was before."""
+    changes = [change_of(side.source, settings) for side in (base, new)]
+    before = {k: text for own in changes if own for k, text in own.kernels_before.items()}
+    sides = []
+    for side, change in zip((base, new), changes, strict=True):
+        if before and not change and is_same(side.source, settings.onto, settings):
+            change = Change(str(side.source))
+        sides.append(side._replace(source=change.also_compiling(before)) if change else side)
+    return sides
 
 
 def _status(results: Sequence[Comparison], faults: Sequence[ComparedFault], strict: bool) -> Status:
@@ -91,6 +106,7 @@ def compare(
     for side in (base, new):
         validate(side.source, settings)
     journal.open(settings, "compare", base, new, globs, rule, profile)
+    base, new = _compiled_alike(base, new, settings)
 
     problems, (own_core, *other_cores) = Problems(), _cores_for(chosen, settings)
     gate = Gate(chosen, rule, profile, journal, problems)

@@ -46,7 +46,7 @@ def in_lanes(
             work(on, case)
 
     def help_aside() -> None:
-        with problems.on_target(build.label), Build(build.spec.source, build.settings) as second:
+        with problems.on_target(build.label), Build(build.source, build.settings) as second:
             for case in _taken(aside.popleft):
                 do(second, case)
 
@@ -72,12 +72,14 @@ def check_all(
     baseline: Baseline | None,
     journal: Journal,
     problems: Problems,
+    on_each: Callable[[Outcome], None] = lambda _: None,
 ) -> list[Outcome]:
     """In the order of `chosen`. If the build stops working, those done until then."""
     found: dict[str, Outcome] = {}
 
     def check_one(on: Build, case: cases.Case) -> None:
         found[case.id] = journal.recall(on.key(case), Outcome, partial(check, on, case, baseline))
+        on_each(found[case.id])
 
     sweeps: list[cases.Case] = [case for case in chosen if isinstance(case, Sweep)]
     shared = sweeps if len(sweeps) < len(chosen) else []

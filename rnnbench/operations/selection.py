@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from rnnbench.support.errors import UsageError
+from rnnbench.targets.releases import is_dated
 from rnnbench.targets.series import Point
 
 
@@ -22,7 +23,7 @@ def milestones(points: Sequence[Point]) -> list[Point]:
     chosen: dict[object, Point] = {}
     for point in points:
         version = point.place.order[0]
-        if not version.is_prerelease:
+        if not (version.is_prerelease or is_dated(point.place.version)):
             chosen[version if version.major >= 3 else version.release[:2]] = point
     return list(chosen.values())
 

@@ -44,7 +44,8 @@ class Place(Record, frozen=True, kw_only=True):
 
     @property
     def order(self) -> tuple[Version, int, str]:
+        """What follows a version's `+` is a hash, which says nothing of the order."""
         try:
-            return Version(self.version), self.position, self.label
+            return Version(Version(self.version).public), self.position, self.label
         except InvalidVersion:
             return Version("9999"), self.position, self.label

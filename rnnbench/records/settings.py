@@ -49,6 +49,8 @@ class Settings(Conditions, frozen=True, kw_only=True):
     timeout: float = 300.0
     plugins: tuple[str, ...] = ()
     index_url: str | None = None
+    onto: str | None = None  # the build that a change to Paddle's source is laid over
+    since: str | None = None  # the revision from which a checkout's change counts
     peers: bool = False
     flags: Flags = {}  # those given as options; a build also inherits the environment's
 

@@ -13,17 +13,17 @@ from rnnbench.records.build import BuildRecord, Machine
 from rnnbench.records.place import History, Place
 from rnnbench.records.report import Heading
 from rnnbench.records.settings import Conditions
-from rnnbench.targets.releases import release_name
+from rnnbench.targets import releases
 from rnnbench.targets.resolve import names_release
 
 
 def place_of_build(build: BuildRecord) -> Place:
     """A stock release goes by its name; a build of the user's must not be mistaken for it."""
-    name, commit = release_name(build.version or "no Paddle"), str(build.commit)
+    name, commit = releases.release_name(build.version or "no Paddle"), str(build.commit)
     altered = name == "0.0.0" or record.stock_commit(name, build.flavour) not in (None, commit)
     named = names_release(build.target) or build.target in ("default", build.version)
     if named and build.version and not altered:
-        return Place.of_release(name).under(build.paddle_flags)
+        return releases.place_of(name).under(build.paddle_flags)
     where = [] if named else ["/".join(Path(build.target).parts[-3:])]
     where += [commit[:8]] if altered else []
     label = f"{name} ({', '.join(where)})" if where else name

@@ -25,7 +25,8 @@ from rnnbench.targets import loader
 from rnnbench.targets.environment import environment, flags_of, inherited_flags, script_environment
 from rnnbench.targets.import_pool import ImportPool
 from rnnbench.targets.install import Target, install_peers
-from rnnbench.targets.resolve import names_release, resolve
+from rnnbench.targets.patches import Change
+from rnnbench.targets.resolve import change_of, names_release, resolve
 from rnnbench.targets.worker import Failure, Worker, launch
 
 # The offcuts of aligned blocks stay in this cache and split the heap, which then grows at random
@@ -59,7 +60,11 @@ def _package_file(name: str) -> str:
 class Build(contextlib.AbstractContextManager["Build"]):
     """`source` is the target as the user named it. `kernels` is a folder to use for our own."""
 
-    def __init__(self, source: str | None, settings: Settings, kernels: Path | None = None) -> None:
+    def __init__(
+        self, source: str | Change | None, settings: Settings, kernels: Path | None = None
+    ) -> None:
+        self.source = source  # once it is started, a diff or a checkout as that was then
+        source = source.label if isinstance(source, Change) else source
         package = str(kernels.absolute() / "__init__.py") if kernels else None
         self.spec = TargetSpec(source=source, flags=flags_of(settings), kernels=package)
         self.settings = settings
@@ -108,7 +113,17 @@ class Build(contextlib.AbstractContextManager["Build"]):
     def is_published_release(self) -> bool:
         """We installed it ourselves, by its release's name, and it runs with no flags."""
         named = names_release(self.spec.source or "latest") and not self.spec.flags
-        return bool(named and self._own and self._own.managed and not self.settings.index_url)
+        altered = self.settings.index_url or isinstance(self.source, Change)
+        return bool(named and self._own and self._own.managed and not altered)
+
+    @property
+    def arguments(self) -> list[str]:
+        """The words that name it on a command line."""
+        words = [self.label] if self.spec.source else []
+        if isinstance(self.source, Change):
+            words += ["--onto", without_password(str(self.settings.onto))]
+            words += ["--since", self.source.since] if self.source.since else []
+        return words
 
     def stock(self, release: str) -> Build:
         """The release that this build says it is, as published, with none of its flags."""
@@ -149,7 +164,9 @@ class Build(contextlib.AbstractContextManager["Build"]):
 
     def _candidates(self, framework: str) -> Iterator[Target]:
         if self.spec.source or framework == "paddle":
-            self._own = self._own or resolve(self.spec.source, self.settings, self._stack)
+            if not self._own:
+                self.source = change_of(self.source, self.settings) or self.source
+                self._own = resolve(self.source, self.settings, self._stack)
             yield self._own
         if framework != "paddle":
             yield Target(Path(sys.executable), here=True)
@@ -163,7 +180,13 @@ class Build(contextlib.AbstractContextManager["Build"]):
             parent = self._start_parent(framework)
             if not parent:
                 continue
-            described = self._interview(parent, framework)
+            try:
+                described = self._interview(parent, framework)
+            except CannotRun as error:
+                if framework == "paddle":
+                    raise
+                reason = f"{framework} is left out: {error}"
+                continue
             problem = _gpu_problem(parent, described)
             if not problem:
                 return described

@@ -24,6 +24,7 @@ from rnnbench.support.errors import CannotRun, UsageError
 from rnnbench.support.files import expanded, require_writable, write_json
 from rnnbench.support.text import amount, file_name
 
+CHECKOUT = "checkout-"  # starts the name of a clone, whose build folder may have taken hours
 _READY = "ready.json"
 _LARGEST_BUILD = 3 * 2**30
 
@@ -104,7 +105,7 @@ def clear() -> tuple[list[Entry], list[Entry]]:
 
 def trim(room: int = 0) -> None:
     """Evict until `room` more bytes fit in the budget, and sweep up interrupted installs."""
-    present = entries()
+    present = [own for own in entries() if not (own.ready and own.path.name.startswith(CHECKOUT))]
     total, limit = sum(entry.size for entry in present) + room, budget()
     for entry in present:
         if (total > limit or not entry.ready) and remove(entry):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from rnnbench.records.base import Record
 from rnnbench.support import tools
@@ -31,7 +32,7 @@ class CudaBuild(Record, frozen=True, kw_only=True):
     versions: str
     cuda: str
     cards: tuple[float, float]
-    driver: int
+    driver: str
     index: str | None = None
     runtime: str = ""
     wheels: tuple[str, ...] = ()
@@ -43,7 +44,7 @@ class CudaBuild(Record, frozen=True, kw_only=True):
     def misfit(self, card: Card) -> str:
         if not self.cards[0] <= card.capability <= self.cards[1]:
             return f"has code for compute capabilities {self.cards[0]} to {self.cards[1]}"
-        if int(card.driver.partition(".")[0]) < self.driver:
+        if Version(card.driver) < Version(self.driver):
             return f"needs driver {self.driver} or later"
         return ""
 

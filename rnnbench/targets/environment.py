@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 from importlib.machinery import PathFinder
+from pathlib import Path
 
 from rnnbench.records.build import FLAG_PREFIX, STANDARD_FLAGS, flags_in, unusual
 from rnnbench.records.settings import Device, Flags, Settings
+from rnnbench.support import tools
 from rnnbench.support.errors import UsageError
 from rnnbench.targets.install import Target
 
@@ -39,6 +41,17 @@ def _without_paddle(python_path: str) -> str:
     return os.pathsep.join(e for e in entries if not PathFinder.find_spec("paddle", [e]))
 
 
+def paddle_of(target: Target, python_path: bool = True) -> Path | None:
+    """The package that its interpreter would import."""
+    find = (
+        "import importlib.util, sys; del sys.path[0];"
+        "print(getattr(importlib.util.find_spec('paddle'), 'origin', None) or '')"
+    )
+    env = {} if python_path and not target.managed else {"PYTHONPATH": ""}
+    origin = tools.run([target.python, "-c", find], env).splitlines()[-1]
+    return Path(origin).parent.resolve() if origin else None
+
+
 def environment(target: Target, settings: Settings, flags: Flags) -> dict[str, str]:
     flags = {**STANDARD_FLAGS, **flags}
     env = {
@@ -59,8 +72,8 @@ def script_environment(target: Target, flags: Flags) -> dict[str, str]:
 def _for_target(target: Target, env: dict[str, str]) -> dict[str, str]:
     if not target.here:
         env.pop("PYTHONHOME", None)
-        env["PYTHONPATH"] = _without_paddle(env.get("PYTHONPATH", ""))
     if target.managed:
+        env["PYTHONPATH"] = _without_paddle(env.get("PYTHONPATH", ""))
         env.pop("PYTHONDONTWRITEBYTECODE", None)
     for name, path in target.search_paths.items():
         env[name] = os.pathsep.join(filter(None, [*path, env.get(name)]))

@@ -42,6 +42,8 @@ def parse_settings(
     seed: int = DEFAULTS.seed,
     plugin: Sequence[str] | None = None,
     index_url: str | None = None,
+    onto: str | None = None,
+    since: str | None = None,
     peers: bool = False,
     flag: Sequence[str] | None = None,
 ) -> Settings:
@@ -63,6 +65,8 @@ def parse_settings(
             seed=seed,
             plugins=tuple(plugin or ()),
             index_url=index_url,
+            onto=onto,
+            since=since,
             peers=peers,
             flags=parse_flags(flag or ()),
         )

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import bisect
 import functools
+import os
 import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from rnnbench.records.place import History, Place
 from rnnbench.support import tools
 from rnnbench.support.errors import CannotRun, UsageError
+from rnnbench.support.progress import log
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -34,9 +38,20 @@ def knowledge() -> dict[str, Any]:
 def release_name(version: Version | str) -> str:
     """Without the `.post107` or `+cpu`, which name a CUDA version and not a release."""
     try:
-        return re.sub(r"\.post\d+", "", Version(str(version)).public)
+        whole = Version(str(version))
     except InvalidVersion:
         return str(version)
+    return str(whole) if is_dated(str(whole)) else re.sub(r"\.post\d+", "", whole.public)
+
+
+def is_dated(version: str) -> bool:
+    """`3.3.1.postDATE+HASH` is a build of a release's branch, and `.devDATE` one of develop."""
+    return bool(re.search(r"\.(post|dev)\d{8}", version))
+
+
+def place_of(name: str) -> Place:
+    own = Place.of_release(name)
+    return replace(own, history=History.BUILDS) if is_dated(name) else own
 
 
 @dataclass(frozen=True)
@@ -48,6 +63,10 @@ class Release:
     @property
     def name(self) -> str:
         return release_name(self.version)
+
+    @property
+    def is_final(self) -> bool:
+        return not (self.version.is_prerelease or is_dated(self.name))
 
     @property
     def _entry(self) -> dict[str, Any]:
@@ -116,6 +135,19 @@ def _offered(distributions: list[str], online: bool, index_url: str | None) -> l
     for distribution in distributions:
         found += [] if index_url else recorded(distribution)
         found += on_index(distribution, index_url) if online or index_url else []
+    if online and not index_url and CPU in distributions:
+        newest = max(release.version for release in found)
+        found += [release for release in _on_paddles_index() if release.version > newest]
+    return found
+
+
+@functools.cache
+def _on_paddles_index() -> list[Release]:
+    """The newest release may be nowhere else."""
+    index = os.environ.get("RNNBENCH_PADDLE_INDEX", knowledge()["index"])
+    found = on_index(CPU, index) if index else []
+    if index and not found:
+        log.warning("Paddle's own index cannot be reached, and may have a newer release: %s", index)
     return found
 
 
@@ -150,7 +182,7 @@ def choose(spec: str, gpu: bool = False, index_url: str | None = None, within: s
             [r for r in wheels if wanted.contains(r.version, True) or wanted.contains(r.name, True)]
         )
         if fitting:
-            return ([r for r in fitting if not r.version.is_prerelease] or fitting)[-1]
+            return ([r for r in fitting if r.is_final] or fitting)[-1]
     names = [Version(release.name) for release in one_each(wheels)]
     if not names:
         raise CannotRun(

@@ -11,11 +11,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from rnnbench.records.settings import Settings
-from rnnbench.support.errors import UsageError
+from rnnbench.support.errors import CannotRun, UsageError
 from rnnbench.support.files import expanded
-from rnnbench.targets import cuda_builds, pythons, releases
+from rnnbench.targets import cuda_builds, overlay, patches, pythons, releases
 from rnnbench.targets.cards import card_of
+from rnnbench.targets.environment import paddle_of
 from rnnbench.targets.install import Target, install_release, install_wheel
+from rnnbench.targets.patches import Change
 
 
 def names_release(spec: str) -> bool:
@@ -48,17 +50,43 @@ def _identify(spec: str, settings: Settings) -> releases.Release | Path:
             f"{spec!r} is no target. Name a release (3.3.1), a requirement "
             "(paddlepaddle-gpu==2.6.2), a wheel file, a virtual environment or its python"
         )
+    if os.environ.get("PYTHONPATH"):
+        imported, own = (paddle_of(Target(path), python_path) for python_path in (True, False))
+        if own and imported != own:
+            raise UsageError(
+                f"{spec} has a Paddle of its own, but would import the one in {imported}, from "
+                "PYTHONPATH. Unset that for its own, or name an environment that has none"
+            )
     return path
 
 
-def validate(spec: str | None, settings: Settings) -> None:
+def change_of(spec: str | Change | None, settings: Settings) -> Change | None:
+    if not isinstance(spec, str):
+        return spec
+    return None if names_release(spec) else patches.read(spec, settings.onto, settings.since)
+
+
+def is_same(one: object, other: object, settings: Settings) -> bool:
+    named = isinstance(one, str) and isinstance(other, str)
+    return named and _identify(str(one), settings) == _identify(str(other), settings)
+
+
+def validate(spec: str | Change | None, settings: Settings) -> None:
     """Refuse a mistyped target before any other is installed."""
-    if spec is not None:
+    try:
+        spec = settings.onto if change_of(spec, settings) else spec
+    except CannotRun:  # a change that cannot be laid over costs only its own verdicts
+        return
+    if isinstance(spec, str):
         _identify(spec, settings)
 
 
-def resolve(spec: str | None, settings: Settings, leases: ExitStack) -> Target:
+def resolve(spec: str | Change | None, settings: Settings, leases: ExitStack) -> Target:
     """`leases` keeps cached builds from being evicted until it is closed."""
+    if isinstance(spec, Change):
+        return overlay.laid_over(resolve(settings.onto, settings, leases), spec, leases)
+    if spec is None and settings.onto:
+        raise UsageError("name the diff or the checkout that is to be laid over --onto")
     if spec is None and importlib.util.find_spec("paddle"):
         return Target(Path(sys.executable), here=True)
     found = _identify("latest" if spec is None else spec, settings)

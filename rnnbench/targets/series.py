@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import shutil
-import time
+import calendar
 import zipfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -11,7 +10,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
@@ -19,20 +17,20 @@ from rnnbench.catalogue.cases import Case
 from rnnbench.catalogue.keys import key_of
 from rnnbench.records.place import History, Place
 from rnnbench.records.settings import Settings
-from rnnbench.support import tools
 from rnnbench.support.errors import CannotRun, UsageError
 from rnnbench.support.progress import log
 from rnnbench.support.stamps import command_digest
 from rnnbench.support.text import digest
-from rnnbench.targets import cache, releases
-from rnnbench.targets.resolve import names_release
+from rnnbench.targets import commits, compiler, overlay, patches, releases
+from rnnbench.targets.patches import Change
+from rnnbench.targets.resolve import names_release, resolve
 
 
 @dataclass(frozen=True)
 class Point:
     label: str
     identity: str  # changes whenever the build would
-    target: Callable[[ExitStack], str]  # makes the build if need be; may raise `CannotRun`
+    target: Callable[[ExitStack], str | Change]  # makes the build if need be; may raise `CannotRun`
     place: Place
 
     def key(self, case: Case, settings: Settings) -> str:
@@ -74,23 +72,25 @@ def of_releases(first: str | None, last: str | None, settings: Settings) -> list
     if not names:
         raise CannotRun("the index offers no release: check --index-url and the network")
     return _between(
-        [ready(Place.of_release(name), specs[name]) for name in names],
+        [ready(releases.place_of(name), specs[name]) for name in names],
         names.index(ends[first].name) if first else 0,
         names.index(ends[last].name) if last else len(names) - 1,
     )
 
 
-def _contents(wheel: Path) -> str:
-    """From the checksums in its directory, which is quicker than reading it all."""
+def _contents(wheel: Path) -> tuple[str, int]:
+    """A digest, and when it was packed. Its directory is quicker to read than all of it."""
     try:
         with zipfile.ZipFile(wheel) as archive:
-            return digest([(entry.filename, entry.CRC) for entry in archive.infolist()])
-    except (OSError, zipfile.BadZipFile):
-        return "unreadable"
+            entries = archive.infolist()
+        packed = calendar.timegm(max(entry.date_time for entry in entries))
+        return digest([(entry.filename, entry.CRC) for entry in entries]), packed
+    except (OSError, ValueError, zipfile.BadZipFile):
+        return "unreadable", 0
 
 
 def of_wheels(first: str | None, last: str | None, folder: Path) -> list[Point]:
-    """In the order of their versions, then of their build numbers."""
+    """In the order of their versions, then of their build numbers or their times."""
     points = []
     for wheel in folder.absolute().glob("*.whl"):
         try:
@@ -98,7 +98,8 @@ def of_wheels(first: str | None, last: str | None, folder: Path) -> list[Point]:
         except InvalidWheelFilename:
             log.warning("%s is not named like a wheel, and is left out", wheel.name)
             continue
-        position, source = number[0] if number else 0, _contents(wheel)
+        source, packed = _contents(wheel)
+        position = number[0] if number else packed if version.local else 0
         place = Place(
             history=History.BUILDS,
             label=wheel.name,
@@ -122,77 +123,35 @@ def of_wheels(first: str | None, last: str | None, folder: Path) -> list[Point]:
     return _between(points, index(first) if first else 0, index(last) if last else len(points) - 1)
 
 
-def _build_wheel(repo: Path, commit: str, command: str, out: Path) -> None:
-    """In a clone of our own, kept between commits so that builds can be incremental."""
+def of_commits(
+    first: str, last: str, repo: Path, command: str | None, given: Settings
+) -> list[Point]:
+    """Each is built by `command`, or else laid over a wheel as its change since the oldest."""
+    row = commits.between(repo, first, last)
+    hashes = [commit.hash for commit in sorted(row, key=lambda commit: commit.depth)]
+    if command:
+        recipe = command_digest(command)
+    else:
+        kernels = commits.changed_kernels(repo, hashes)
+        with ExitStack() as leases:
+            wheel = overlay.installed(resolve(given.onto, given, leases))[1]
+        recipe = digest(hashes[0], wheel, kernels, kernels and compiler.identity())
 
-    def clone(folder: Path) -> None:
-        tools.run(
-            ["git", "clone", "--quiet", "--shared", "--no-checkout", "--", repo, folder / "tree"]
+    def target(commit: str, leases: ExitStack) -> str | Change:
+        if command:
+            return commits.wheel_of(repo, commit, command, recipe, leases)
+        return patches.of_commit(repo, hashes[0], commit).also_compiling(kernels)
+
+    place = partial(Place, history=History.BUILDS, source=recipe)
+    return [
+        Point(
+            own.hash,
+            f"{own.hash} {recipe}",
+            partial(target, own.hash),
+            place(label=own.hash[:12], position=own.depth, title=own.subject),
         )
-
-    with ExitStack() as leases:
-        home = cache.obtain(f"checkout-{digest(repo)}", clone, leases, room=0)
-        tree = home / "tree"
-        with FileLock(home / "building.lock"):
-            log.info("Building %s", commit[:12])
-            tools.run(["git", "checkout", "--quiet", "--force", "--detach", commit], cwd=tree)
-            started = time.time() - 0.02  # file times lag the clock by up to a tick
-            try:
-                tools.run(["sh", "-c", command], {"RNNBENCH_WHEEL_DIR": str(out)}, tree)
-            finally:
-                cache.measure(home)
-            left = [w for w in tree.rglob("paddle*.whl") if w.stat().st_mtime >= started]
-            if left and not any(out.glob("*.whl")):
-                shutil.move(max(left, key=lambda wheel: wheel.stat().st_mtime), out)
-    if len(list(out.glob("*.whl"))) != 1:
-        raise CannotRun("the build must leave one wheel, in the checkout or in $RNNBENCH_WHEEL_DIR")
-
-
-def _wheel_of(repo: Path, commit: str, command: str, recipe: str, leases: ExitStack) -> str:
-    name = f"wheel-{commit[:12]}-{recipe}"
-    return str(
-        next(cache.obtain(name, partial(_build_wheel, repo, commit, command), leases).glob("*.whl"))
-    )
-
-
-def of_commits(good: str, bad: str, repo: Path, command: str) -> list[Point]:
-    """Along first parents, so that a merge counts as one change."""
-
-    def git(*arguments: str) -> list[str]:
-        try:
-            return tools.run(["git", "-C", repo, *arguments]).splitlines()
-        except CannotRun as error:
-            raise UsageError(f"cannot read {good}..{bad} in {repo}: {error}") from None
-
-    top = Path(git("rev-parse", "--path-format=absolute", "--git-common-dir")[0])
-    recipe = command_digest(command)
-    ends = [
-        git("rev-parse", "--verify", "--end-of-options", f"{end}^{{commit}}")[0]
-        for end in (good, bad)
+        for own in row
     ]
-    for old, new in (ends, ends[::-1]):
-        line = git("rev-list", "--reverse", "--first-parent", "--ancestry-path", f"{old}..{new}")
-        if line or old == new:
-            commits = [old, *line]
-            depth = int(git("rev-list", "--count", "--first-parent", old)[0])
-            points = [
-                Point(
-                    commit,
-                    f"{commit} {recipe}",
-                    partial(_wheel_of, top, commit, command, recipe),
-                    Place(
-                        history=History.BUILDS,
-                        label=commit[:12],
-                        position=position,
-                        source=recipe,
-                    ),
-                )
-                for position, commit in enumerate(commits, depth)
-            ]
-            return _between(points, *map(commits.index, ends))
-    raise UsageError(
-        f"neither of {good} and {bad} leads to the other: name two commits of one branch"
-    )
 
 
 def between(
@@ -203,12 +162,14 @@ def between(
 ) -> list[Point]:
     """Both ends included. An end that is None is the first or the last that there is."""
     wheels, repo, command = source.wheels, source.repo, source.command
-    if bool(repo) != bool(command) or (repo and wheels):
-        raise UsageError("pass --repo together with --build, or --wheels, or neither for releases")
-    if repo and command:
+    if bool(repo) != bool(command) + bool(settings.onto) or (repo and wheels):
+        raise UsageError(
+            "pass --repo with one of --onto and --build; or --wheels; or none of them, for releases"
+        )
+    if repo:
         if not first:
             raise UsageError("with --repo, name the first commit, as in v3.3.0..develop")
-        return of_commits(first, last or "HEAD", repo, command)
+        return of_commits(first, last or "HEAD", repo, command, settings)
     if wheels or (first or "").endswith(".whl"):
         return of_wheels(first, last, wheels or Path(first or "").parent)
     return of_releases(first, last, settings)

@@ -62,6 +62,12 @@ WRONG = {
             y = y.sqrt()  # first arises here, at step
             return head(y).mean()
         train(loss, 7)""",
+    "nan_made_of_the_data": """
+        rnn = nn.SimpleRNN(3, 4, activation="relu")
+        def loss(n):
+            y = paddle.log1p(x - 1)  # first arises here, at step
+            return rnn(y)[0].mean()
+        train(loss, 2, paddle.optimizer.SGD(0.1, rnn.parameters()))""",
     "nan_in_a_gradient": """
         def loss(n):
             y = (body(x) * 0).square().sqrt()  # its gradient is the first

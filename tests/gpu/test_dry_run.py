@@ -10,6 +10,7 @@ from rnnbench.checking.check import check
 from rnnbench.checking.steps import LoadedModel
 from rnnbench.records.settings import Device, Settings
 from rnnbench.targets import build as builds
+from rnnbench_worker.commands import Commands
 from rnnbench_workloads import paddle_api
 
 TARGET = "paddlepaddle-gpu==2.4.2"
@@ -94,7 +95,23 @@ def test_the_newest_graphs_take_the_operator_too():
         model = ragged.implementation(ragged.rotation(Settings(size="tiny"))[0], False)
     finally:
         paddle.disable_static()
-    assert "cudnn_lstm" in paddle_api.operator_names(model.main)
+    (lstm,) = (op for op in model.main.global_block().ops if op.name() == "pd_op.cudnn_lstm")
+    state = lstm.result(lstm.get_output_names().index("state_out"))
+    assert state.persistable
+    assert [op.name() for op in state.all_used_ops()] == ["builtin.shadow_output"]
+
+
+def test_the_path_names_cinn_where_to_static_chooses_it(monkeypatch):
+    import paddle
+
+    monkeypatch.setattr(paddle_api, "compilers", set())
+    commands = Commands({"framework": "numpy", "threads": 1, "plugins": []})
+    commands.model.results = dict
+    paddle_api.to_static(paddle.nn.Linear(2, 2))
+    assert commands.results()["path"] == "ops"
+    monkeypatch.setattr("paddle.jit.dy2static.utils.cinn_is_available", lambda: True)
+    paddle_api.to_static(paddle.nn.Linear(2, 2))
+    assert commands.results()["path"] == "ops, compiled by CINN"
 
 
 def test_results_that_stay_in_the_scope_are_those_that_are_fetched():

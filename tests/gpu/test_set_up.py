@@ -53,12 +53,24 @@ def test_the_wheel_suits_the_card(chosen, spec, capability, expected):
     [
         ("2.6.2", H100, 550, "CUDA 11.8 has code for compute capabilities 6.1 to 8.9"),
         ("paddlepaddle-gpu==2.4.2", A100, 550, "3.5 to 7.5"),
-        ("paddlepaddle-gpu", H100, 520, "needs driver 525"),
+        ("paddlepaddle-gpu", H100, 535, "needs driver 550.54"),
     ],
 )
 def test_a_wheel_that_cannot_work_is_refused(chosen, spec, capability, version, words):
     with pytest.raises(CannotRun, match=words):
         chosen(spec, capability, version)
+
+
+def test_an_older_driver_gets_paddle_3_for_cuda_11(chosen):
+    assert chosen("3.3.1", A100, 535) == ("3.3.1", "cu118")
+
+
+def test_a_peer_that_cannot_describe_itself_is_left_out(cli, tmp_path):
+    (tmp_path / "torch.py").write_text("__version__ = '2'")
+    ids = ("-k", "bilstm/torch/forward", "-k", "bilstm/eager/forward")
+    done = cli("run", "--quick", *ids, env={"PYTHONPATH": str(tmp_path)})
+    assert done.results["bilstm/eager/forward"]["verdict"] == "pass"
+    assert "torch is left out" in done.results["bilstm/torch/forward"]["detail"]
 
 
 def test_a_full_card_is_refused(state):

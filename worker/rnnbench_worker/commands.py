@@ -140,7 +140,7 @@ class Commands:
         return {
             "tensors": _named_arrays(model.results(), "results()"),
             "declared": {name: [int(n) for n in shape] for name, shape in model.declared.items()},
-            "path": str(model.path),
+            "path": ", compiled by ".join([str(model.path), *paddle_api.compilers]),
         }
 
     def fault(self, name: str, implementation: str, control: bool) -> Arrays:

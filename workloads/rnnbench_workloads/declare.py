@@ -165,6 +165,25 @@ class Sign(NamedTuple):
     decisive: bool = False  # it is taken before any with more traits
 
 
+class Cause(NamedTuple):
+    """Where a fault is in Paddle's source, and why it happens."""
+
+    operator: str
+    file: str
+    function: str
+    why: str
+    proven: bool = False  # a repair of that function, laid over the wheel, made the case pass
+
+    @property
+    def where(self) -> str:
+        return f"{self.operator}: {self.function}, in {self.file}"
+
+    @property
+    def account(self) -> str:
+        how = "A repair there makes the case pass" if self.proven else "This was read, not proven"
+        return f"{self.why} {how}."
+
+
 @dataclass(frozen=True)
 class Fault:
     """A known way to be wrong. Each callable takes `control`: true drops the one bad ingredient."""
@@ -186,6 +205,7 @@ class Fault:
     explains: Sequence[str] = ()  # the ids of the benchmarks that it makes fail
     triggers: Sequence[Trigger] = ()
     signs: Sequence[Sign] = ()
+    cause: Cause | None = None
 
 
 def upstream(*numbers: int) -> tuple[str, ...]:

@@ -17,6 +17,8 @@ import numpy as np
 
 from rnnbench_workloads.declare import Unsupported
 
+compilers: set[str] = set()  # that `to_static` has chosen in this process, as it does on CUDA
+
 
 def on_gpu() -> bool:
     return os.environ.get("RNNBENCH_DEVICE") == "gpu"
@@ -166,7 +168,11 @@ def operator_names(program: Any) -> set[str]:
 
 def to_static(function: Any, input_spec: Any = None) -> Any:
     """Convert the whole of `function`."""
-    return paddle.jit.to_static(function, input_spec=input_spec, full_graph=True)
+    converted = paddle.jit.to_static(function, input_spec=input_spec, full_graph=True)
+    options = getattr(getattr(converted, "forward", converted), "_kwargs", {})
+    if getattr(options.get("backend"), "name", "") == "CINN":
+        compilers.add("CINN")
+    return converted
 
 
 def input_spec(array: Any, open_axes: Sequence[int], name: str) -> Any:

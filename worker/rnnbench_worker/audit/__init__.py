@@ -1,1 +1,1 @@
-"""What `rnnbench audit` runs inside a user's script. Start reading at `sitecustomize`, then `watch`."""
+"""What `rnnbench audit` runs in a script. Start reading at `sitecustomize`, then `watch`."""

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 from functools import partial
 from typing import Any, Callable, Sequence
 from weakref import WeakValueDictionary
 
+import numpy as np
 import paddle
 
 from rnnbench_worker.audit import calls, layers, tensors
-from rnnbench_worker.audit.calls import Call
+from rnnbench_worker.audit.calls import Call, Unchecked
 from rnnbench_worker.audit.chain import Chain
 from rnnbench_worker.audit.tape import Leaf, Node, Output
 
@@ -21,6 +23,7 @@ _DATA = "Clean the data. A mask that is multiplied in does not remove a NaN."
 
 _pending: list[tuple[Sequence[Any], Callable[[], None]]] = []
 _spoiled: WeakValueDictionary[int, Any] = WeakValueDictionary()
+_made: dict[int, Call] = {}  # by step: the first call that made a NaN of its data
 
 
 def _has_nan(tensor: Any) -> bool:
@@ -33,6 +36,19 @@ def _has_nan(tensor: Any) -> bool:
 
 def _is_infinite(tensor: Any) -> bool:
     return tensor._is_initialized() and not tensors.is_finite(tensor)
+
+
+def note_data(call: Call, operands: Sequence[Any], result: Any) -> None:
+    """The tape has no calls on data alone, so these are noted as their values are checked."""
+    arrays = (own for own in operands if own is not None)
+    if np.isnan(result).any() and not any(np.isnan(own).any() for own in arrays):
+        _made.setdefault(calls.steps, call)
+
+
+def _in_data(call: Call) -> tuple[Call, str, str]:
+    if calls.steps in _made:
+        return _made[calls.steps], "a NaN first arises here", _FORWARD
+    return call, "the data that it is given are not finite", _DATA
 
 
 def _in_forward(chain: Chain, source: Output) -> tuple[Call, str, str]:
@@ -50,7 +66,7 @@ def _in_forward(chain: Chain, source: Output) -> tuple[Call, str, str]:
     if bad and type(bad[0]) is Leaf:
         return node.site.call, f"{layers.label(bad[0].tensor)} is not finite", _FORWARD
     if bad and not made:
-        return node.site.call, "the data that it is given are not finite", _DATA
+        return _in_data(node.site.call)
     word = "a NaN" if _has_nan(chain.value(source)) else "an infinity"
     return node.site.call, f"{word} first arises here", _FORWARD
 
@@ -79,9 +95,12 @@ def origin(
                 if _has_nan(value) and type(source) is Output:
                     return _in_forward(chain, source)
             if link.node.site.reference:
-                link.node.site.reference(link)
+                with contextlib.suppress(Unchecked):
+                    link.node.site.reference(link)
+            if link.node.site.call.found_fault:
+                return link.node.site.call, "", ""
             if any(map(_has_nan, link.values)):
-                return link.node.site.call, "the data that it is given are not finite", _DATA
+                return _in_data(link.node.site.call)
             return link.node.site.call, "its gradient is the first that is not finite", _BACKWARD
     return None
 

@@ -12,7 +12,7 @@ from typing import Any, Callable, Sequence
 import numpy as np
 import paddle
 
-from rnnbench_worker.audit import references, tensors
+from rnnbench_worker.audit import nans, references, tensors
 from rnnbench_worker.audit.calls import Call
 from rnnbench_worker.audit.operation import Operation, filled
 from rnnbench_worker.audit.tape import Site
@@ -154,6 +154,8 @@ def prepare(name: str, site: Site, operation: Operation, given: Sequence[Any]) -
         # Further outputs may be scratch for the backward pass.
         count = len(want) if answer is in_numpy else 1
         got = [_host(output) for output in outputs[:count]]
+        if all(tensor.stop_gradient for tensor in given):
+            nans.note_data(site.call, operands, got[0])
 
         def cure() -> str | None:
             cured = strided and not _problem(

@@ -21,7 +21,6 @@ def _in_old_graph(block: Any, operands: Arrays, options: Arrays) -> list[Any]:
     made = {name: block.create_var(dtype="float32") for name in ("Out", "LastH", "LastC")}
     for name in ("Reserve", "StateOut"):
         made[name] = block.create_var(dtype="uint8", stop_gradient=True)
-    made["StateOut"].persistable = True  # or cuDNN would set its dropout up at every step
     given = {name: operand for name, operand in operands.items() if operand is not None}
     block.append_op(type="cudnn_lstm", inputs=given, outputs=made, attrs=options)
     return list(made.values())
@@ -58,6 +57,8 @@ class CudnnLstm(Graph):
             else:
                 operator = paddle_api.require("_pir_ops.cudnn_lstm")
                 made = operator(*operands.values(), *options.values())
+                paddle_api.require("_pir_ops.set_persistable_value")(made[-1], "dropout_state")
+            made[-1].persistable = True  # StateOut, or cuDNN would set its dropout up at every step
             self.differentiate(out=made[0], h=made[1], c=made[2])
 
     def feed(self, inputs: Arrays) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, Trigger
+from rnnbench_workloads.declare import Arrays, Cause, Fault, Remedy, Sign, Trigger
 from rnnbench_workloads.models.family import Options
 from rnnbench_workloads.paddle_api import paddle
 
@@ -41,6 +41,13 @@ FAULT = Fault(
     harm="only the last shape's gradient is kept",
     guards="A converted layer adds up the gradients of batches of different shapes.",
     symptom="Only the last shape's gradient is kept, and nothing is said.",
+    cause=Cause(
+        "paddle.jit.to_static",
+        "python/paddle/jit/dy2static/pir_partial_program.py",
+        "PartialProgramLayer._set_grad_type",
+        "Each new input shape builds a new training program. Building one replaces every "
+        "parameter's gradient with an empty tensor, which discards what had accumulated.",
+    ),
     remedy="Give to_static an input_spec in which the axes that change are open.",
     control="batches of one shape",
     expected=lambda control: {"grad weight": np.array([[6.0 if control else 7.0]])},

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.declare import Cause, Fault, Sign, Trigger
 from rnnbench_workloads.families import Example
 from rnnbench_workloads.faults.remedies import CALL, call_cell_by_cell
 from rnnbench_workloads.models.family import Options
@@ -30,6 +30,15 @@ FAULT = Fault(
     "gradients.",
     symptom="The outputs are right, and the gradient of the reverse weight_hh is wrong. LSTM, GRU "
     "and SimpleRNN all do it.",
+    cause=Cause(
+        "rnn_grad",
+        "paddle/phi/kernels/cpu/rnn_grad_kernel.cc",
+        "GradLayer::run_rnn_grad_function",
+        "The backward pass takes the previous hidden state from the saved output, which is zero "
+        "at padding. The reverse direction meets the padding first, and there its real state is "
+        "still the initial one.",
+        proven=True,
+    ),
     remedy="Run the layer's cells, and not its fused operator.",
     control="a zero initial state",
     remedies=EXAMPLE.remedy(call_cell_by_cell, CALL, "call_cell_by_cell(self.rnn, "),

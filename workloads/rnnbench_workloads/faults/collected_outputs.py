@@ -3,7 +3,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, on_kernels
+from rnnbench_workloads.declare import Arrays, Cause, Fault, Remedy, Sign, on_kernels
 from rnnbench_workloads.faults.one_cell import (
     cell_answer,
     run_converted,
@@ -32,6 +32,14 @@ FAULT = Fault(
     harm="the weights get no gradient",
     guards="Outputs that a converted loop appends to a list pass their gradients back.",
     symptom="The outputs are right, and the gradients are lost without a word.",
+    cause=Cause(
+        "while",
+        "paddle/fluid/pir/dialect/operator/ir/control_flow_op.cc",
+        "WhileOp::Build",
+        "The list becomes an empty tensor array that needs no gradient. The loop's result copies "
+        "that mark before the body is traced, and writing to the array in the body does not "
+        "update it.",
+    ),
     remedy="Pad to a fixed length and mask the state, so that the loop unrolls.",
     control="a length known when the graph is built",
     expected=lambda control: cell_answer("all", from_zeros=True),

@@ -3,7 +3,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, on_kernels
+from rnnbench_workloads.declare import Arrays, Cause, Fault, Remedy, Sign, on_kernels
 from rnnbench_workloads.faults.one_cell import (
     CELL,
     cell_answer,
@@ -63,6 +63,14 @@ FAULT = Fault(
     symptom="The loop's state inherits stop_gradient from the zeros, so the weights get no "
     "gradient "
     "or a wrong one, and nothing is said.",
+    cause=Cause(
+        "while",
+        "paddle/fluid/pir/dialect/operator/ir/control_flow_op.cc",
+        "WhileOp::Build",
+        "Each loop variable and result copies stop_gradient from its starting value, before the "
+        "body is traced. A state that starts as zeros stays marked as needing no gradient, even "
+        "after weights feed into it.",
+    ),
     remedy="Pad to a fixed length and mask the state, so that the loop unrolls.",
     control="a length known when the graph is built",
     expected=lambda control: cell_answer("last", from_zeros=True),

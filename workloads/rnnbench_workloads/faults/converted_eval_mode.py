@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, Trigger
+from rnnbench_workloads.declare import Arrays, Cause, Fault, Remedy, Sign, Trigger
 from rnnbench_workloads.paddle_api import paddle
 
 
@@ -35,6 +35,13 @@ FAULT = Fault(
     harm="there are none",
     guards="A converted layer in eval mode gives gradients, as it does when run eagerly.",
     symptom="It gives none, and nothing is said.",
+    cause=Cause(
+        "run_program",
+        "paddle/fluid/eager/to_static/run_program_func.cc",
+        "run_program_ad_func",
+        "Eval mode is passed to the converted program as a test flag, and with that flag set no "
+        "backward node is recorded, even when the parameters need gradients.",
+    ),
     remedy="Keep the converted layer in train mode, and put only its dropout in eval mode.",
     control="train mode",
     expected=lambda control: {"grad weight": np.array([[6.0]])},

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, Trigger
+from rnnbench_workloads.declare import Arrays, Cause, Fault, Remedy, Sign, Trigger
 from rnnbench_workloads.faults.remedies import without_onednn
 from rnnbench_workloads.models.family import Options
 from rnnbench_workloads.models.layer import is_fused
@@ -41,6 +41,14 @@ FAULT = Fault(
     guards="An exported cell is right when its input has one feature, as a time series has.",
     symptom="The predictor's outputs are wrong, and can be NaN. Nothing is said. It was seen on a "
     "processor with AVX-512, and not on one without.",
+    cause=Cause(
+        "matmul (oneDNN)",
+        "paddle/phi/backends/onednn/matmul_utils.h",
+        "MatmulOneDNNHandler",
+        "One input feature makes a matrix product whose inner size is 1. Paddle hands it to "
+        "oneDNN 3.6.2, whose AVX-512 routine seems to leave the output unwritten. With oneDNN "
+        "held to AVX2 it is right.",
+    ),
     remedy="Turn oneDNN off in the predictor's configuration.",
     control="two features",
     expected=lambda control: {"h is off": np.array(0, np.int64)},

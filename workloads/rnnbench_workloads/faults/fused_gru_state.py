@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, upstream
+from rnnbench_workloads.declare import Arrays, Cause, Fault, Remedy, Sign, upstream
 from rnnbench_workloads.modes.graph import Graph
 from rnnbench_workloads.modes.helpers import inference_config
 from rnnbench_workloads.paddle_api import paddle
@@ -89,6 +89,13 @@ FAULT = Fault(
     harm="the state is ignored",
     guards="A model of 1.x, with fc and then dynamic_gru, uses its initial state when served.",
     symptom="The pass that fuses the two drops the state, and nothing is said.",
+    cause=Cause(
+        "fc_gru_fuse_pass",
+        "paddle/fluid/framework/ir/fc_gru_fuse_pass.cc",
+        "FCGRUFusePass::BuildFusion",
+        "The pass gives the fused operator an empty initial state, whether or not the GRU it "
+        "replaces had one, so the sequence starts from zeros.",
+    ),
     remedy="Delete the passes that fuse a GRU from the predictor's configuration.",
     control="a zero initial state",
     reports=upstream(14837),

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.declare import Cause, Fault, Sign, Trigger
 from rnnbench_workloads.families import Example
 
 EXAMPLE = Example(
@@ -20,6 +20,13 @@ FAULT = Fault(
     harm="it does not decay",
     guards="A parameter keeps its ParamAttr's regularizer in an optimiser's parameter group.",
     symptom="The group overwrites it, so the parameter does not decay, and nothing is said.",
+    cause=Cause(
+        "paddle.optimizer.Optimizer",
+        "python/paddle/optimizer/optimizer.py",
+        "Optimizer._add_param_group",
+        "Adding a group overwrites each parameter's regularizer with the group's weight decay, "
+        "even when the group has none.",
+    ),
     remedy="Give the regularizer to the group as well.",
     control="a plain list of parameters",
     remedies=EXAMPLE.remedy(

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.declare import Cause, Fault, Sign, Trigger
 from rnnbench_workloads.families import Example
 
 EXAMPLE = Example(
@@ -23,6 +23,13 @@ FAULT = Fault(
     harm="the factor is ignored",
     guards="Momentum multiplies each gradient by rescale_grad.",
     symptom="On a CPU the argument is ignored, and nothing is said.",
+    cause=Cause(
+        "momentum",
+        "paddle/phi/kernels/impl/momentum_kernel_impl.h",
+        "MomentumDenseImpl",
+        "The CPU branch for dense gradients never passes rescale_grad to the code that does the "
+        "update. The GPU and sparse branches do.",
+    ),
     remedy="Multiply the learning rate by it instead.",
     control="no rescale_grad",
     remedies=EXAMPLE.remedy(with_scaled_rate, "paddle.optimizer.Momentum", "with_scaled_rate"),

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.declare import Cause, Fault, Sign, Trigger
 from rnnbench_workloads.families import Example
 from rnnbench_workloads.faults.remedies import CALL
 
@@ -24,6 +24,13 @@ FAULT = Fault(
     guards="Whatever lies in padded steps has no effect.",
     symptom="Padding is multiplied by zero rather than skipped, so a NaN there spreads to the "
     "states and every gradient.",
+    cause=Cause(
+        "rnn",
+        "paddle/phi/kernels/cpu/rnn_kernel.cc",
+        "Layer::postprocess",
+        "Padded steps are computed like any other and then multiplied by a zero mask, and NaN "
+        "times zero is NaN. The Python loop over cells masks its state in the same way.",
+    ),
     remedy="Fill the padding with zeros.",
     control="finite padding",
     remedies=EXAMPLE.remedy(call_on_zero_padding, CALL, "call_on_zero_padding(self.rnn, "),

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, Trigger
+from rnnbench_workloads.declare import Arrays, Cause, Fault, Remedy, Sign, Trigger
 from rnnbench_workloads.faults.one_table import TABLE, stepped, table_after
 from rnnbench_workloads.modes.graph import Graph
 from rnnbench_workloads.modes.helpers import use_onednn
@@ -33,6 +33,14 @@ FAULT = Fault(
     harm="no parameter moves",
     guards="Under FLAGS_use_mkldnn, SGD updates the parameters of a static graph.",
     symptom="No parameter moves, and nothing is said.",
+    cause=Cause(
+        "sgd_ (oneDNN)",
+        "paddle/fluid/framework/new_executor/instruction/onednn/onednn_instruction.cc",
+        "OneDNNPhiKernelInstruction::Run",
+        "The executor's oneDNN path, unlike its ordinary one, does not make an in-place "
+        "operator's output share its input's memory. SGD computes the right values into a new "
+        "tensor, and the parameter never gets them.",
+    ),
     remedy="Train with that flag off.",
     control="oneDNN left as it was",
     expected=lambda control: table_after(0, 2),

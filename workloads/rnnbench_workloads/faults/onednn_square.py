@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign
+from rnnbench_workloads.declare import Arrays, Cause, Fault, Remedy, Sign
 from rnnbench_workloads.modes.graph import Graph
 from rnnbench_workloads.modes.helpers import use_onednn
 from rnnbench_workloads.paddle_api import paddle
@@ -38,6 +38,14 @@ FAULT = Fault(
     harm="the gradient is wrong",
     guards="Under FLAGS_use_mkldnn, paddle.square has the right gradient in a static graph.",
     symptom="The gradient is wrong, and nothing is said. A squared error meets it.",
+    cause=Cause(
+        "square, after onednn_to_paddle_layout",
+        "paddle/fluid/pir/transforms/general/inplace_pass.cc",
+        "GetInplaceOps",
+        "The conversion from oneDNN's layout shares memory with its input, but the in-place pass "
+        "takes it for a copy. It lets square overwrite it, which destroys a value the backward "
+        "pass still needs.",
+    ),
     remedy="Multiply the tensor by itself, or train with that flag off.",
     control="oneDNN left as it was",
     expected=expected,

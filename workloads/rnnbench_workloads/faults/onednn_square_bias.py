@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, Trigger
+from rnnbench_workloads.declare import Arrays, Cause, Fault, Remedy, Sign, Trigger
 from rnnbench_workloads.modes.graph import Graph
 from rnnbench_workloads.modes.helpers import use_onednn
 from rnnbench_workloads.paddle_api import paddle
@@ -43,6 +43,14 @@ FAULT = Fault(
     guards="Under FLAGS_use_mkldnn, a bias gets the right gradient whatever the batch size.",
     symptom="Where the batch size equals the width, the gradient is summed along the wrong axis, "
     "and nothing is said.",
+    cause=Cause(
+        "add_grad (oneDNN)",
+        "paddle/phi/kernels/onednn/elementwise_grad_kernel.cc",
+        "CalculateBroadcastedDims",
+        "The axes to sum are found by matching sizes from the left, though broadcasting aligns "
+        "from the right. A bias as wide as the batch is matched to the batch axis, so the other "
+        "axis is summed.",
+    ),
     remedy="Tile the bias to the batch's shape before adding it, or train with that flag off.",
     control="a batch size other than the width",
     expected=lambda control: {"grad bias": np.sum(batch(control)["d"], 0, np.float64)},

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign
+from rnnbench_workloads.declare import Arrays, Cause, Fault, Remedy, Sign
 from rnnbench_workloads.modes.graph import Graph
 from rnnbench_workloads.modes.helpers import use_onednn
 from rnnbench_workloads.paddle_api import paddle
@@ -45,6 +45,13 @@ FAULT = Fault(
     harm="one gradient has the wrong sign",
     guards="Under FLAGS_use_mkldnn, a - b gives b the right gradient.",
     symptom="Its sign is wrong, and nothing is said. A BPR loss subtracts in this way.",
+    cause=Cause(
+        "subtract_grad (oneDNN)",
+        "paddle/phi/kernels/onednn/elementwise_grad_kernel.cc",
+        "ElementwiseGradKernel",
+        "One sign serves both operands' gradients, and it is negative only when the operands were "
+        "swapped for broadcasting. Otherwise the subtracted operand's gradient is never negated.",
+    ),
     remedy="Add the negative, or train with that flag off.",
     control="oneDNN left as it was",
     expected=expected,

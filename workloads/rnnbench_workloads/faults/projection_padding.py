@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.declare import Cause, Fault, Sign, Trigger
 from rnnbench_workloads.families import Example
 from rnnbench_workloads.faults.remedies import CALL
 
@@ -24,6 +24,13 @@ FAULT = Fault(
     harm="padded steps are not zero",
     guards="With proj_size and ragged lengths, the outputs at padded steps are zero.",
     symptom="Padded steps hold values, and a loss over them feeds the gradients.",
+    cause=Cause(
+        "paddle.nn.LSTM",
+        "python/paddle/nn/layer/rnn.py",
+        "_rnn_dynamic_graph",
+        "With proj_size the layer leaves the fused operator for a Python loop over cells. That "
+        "loop applies the length mask to the states but not to the outputs.",
+    ),
     remedy="Multiply the output by a length mask.",
     control="full lengths",
     remedies=EXAMPLE.remedy(call_and_mask, CALL, "call_and_mask(self.rnn, "),

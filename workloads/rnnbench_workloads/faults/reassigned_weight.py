@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, on_kernels, upstream
+from rnnbench_workloads.declare import Arrays, Cause, Fault, Remedy, Sign, on_kernels, upstream
 from rnnbench_workloads.faults.one_layer import LSTM_INPUTS, LSTM_WEIGHTS, lstm_answer, small_lstm
 from rnnbench_workloads.modes.helpers import differentiate
 from rnnbench_workloads.paddle_api import fixed, paddle
@@ -31,6 +31,13 @@ FAULT = Fault(
     harm="the layer keeps the old one",
     guards="An LSTM uses a parameter that was assigned to weight_hh_l0.",
     symptom="The layer keeps computing with the old parameter, and the new one gets no gradient.",
+    cause=Cause(
+        "paddle.nn.LSTM",
+        "python/paddle/nn/layer/rnn.py",
+        "RNNBase.flatten_parameters",
+        "The layer lists its weights once, when it is built, and gives that list to the fused "
+        "operator. Assigning a new parameter changes the attribute but not the list.",
+    ),
     remedy="Call set_value on the existing parameter.",
     control="set_value on the existing parameter",
     reports=upstream(39074),

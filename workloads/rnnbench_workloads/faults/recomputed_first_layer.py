@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, upstream
+from rnnbench_workloads.declare import Arrays, Cause, Fault, Remedy, Sign, upstream
 from rnnbench_workloads.faults.one_layer import LSTM_INPUTS, lstm_answer, small_lstm
 from rnnbench_workloads.modes.helpers import differentiate
 from rnnbench_workloads.paddle_api import paddle
@@ -38,6 +38,14 @@ FAULT = Fault(
     harm="its weights get no gradient",
     guards="A recomputed LSTM learns when its input needs no gradient.",
     symptom="Its weights get no gradient. There is only a warning, and the later layers learn.",
+    cause=Cause(
+        "recompute (PyLayer)",
+        "paddle/fluid/pybind/eager_py_layer.cc",
+        "pylayer_method_apply",
+        "A PyLayer records a backward node only if one of its tensor arguments needs a gradient. "
+        "The weights that a recomputed layer uses are not arguments, so with a plain input "
+        "nothing is recorded.",
+    ),
     remedy="Set stop_gradient = False on its input.",
     control="an input that needs a gradient",
     reports=upstream(62981),

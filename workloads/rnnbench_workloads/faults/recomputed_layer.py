@@ -3,7 +3,7 @@ from __future__ import annotations
 from typing import Any
 
 from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, upstream
+from rnnbench_workloads.declare import Arrays, Cause, Fault, Remedy, Sign, upstream
 from rnnbench_workloads.faults.one_layer import LSTM_INPUTS, lstm_answer, small_lstm
 from rnnbench_workloads.modes.helpers import differentiate
 from rnnbench_workloads.paddle_api import paddle
@@ -54,6 +54,13 @@ FAULT = Fault(
     guards="recompute takes an LSTM, whose result is nested.",
     symptom="The backward pass raises an internal error, or silently drops the gradients of "
     "the final states.",
+    cause=Cause(
+        "recompute",
+        "python/paddle/distributed/fleet/recompute/recompute.py",
+        "RecomputeFunction.backward",
+        "The backward pass keeps only those results that are themselves tensors. An LSTM's final "
+        "states come as a nested tuple, so they and their gradients are skipped.",
+    ),
     remedy="Recompute a function that returns one tensor.",
     control="a flat result",
     reports=upstream(62957),

@@ -5,7 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads.declare import Arrays, Expect, Fault, Remedy, Sign, Trigger, on_kernels
+from rnnbench_workloads.declare import (
+    Arrays,
+    Cause,
+    Expect,
+    Fault,
+    Remedy,
+    Sign,
+    Trigger,
+    on_kernels,
+)
 from rnnbench_workloads.faults.remedies import call_cell_by_cell
 from rnnbench_workloads.models.layer import is_fused
 from rnnbench_workloads.modes.helpers import differentiate, load_weights
@@ -45,6 +54,13 @@ FAULT = Fault(
     guards="A GRU's gradients are finite however large its inputs.",
     symptom="Where a reset gate's input is below about -104, the gradients are NaN, though the "
     "outputs are right. Features that were not scaled do that.",
+    cause=Cause(
+        "rnn_grad",
+        "paddle/phi/kernels/funcs/detail/gru_cpu_kernel.h",
+        "gru_backward",
+        "The backward pass recovers the value that the reset gate multiplied by dividing the "
+        "product by the gate. When the gate underflows to zero, that is zero over zero.",
+    ),
     remedy="Scale the inputs down, or run the layer's cells and not its fused operator.",
     control="a small input",
     expected=expected,

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.declare import Cause, Fault, Sign, Trigger
 from rnnbench_workloads.families import Example
 
 EXAMPLE = Example("losses", {"loss": "log_softmax", "gap": 120}, control={"gap": 1})
@@ -22,6 +22,13 @@ FAULT = Fault(
     harm="the loss stops growing",
     guards="log_softmax and cross_entropy keep growing with the gap between scores.",
     symptom="On a CPU the gap is cut off at 64, so the loss saturates, and nothing is said.",
+    cause=Cause(
+        "log_softmax, cross_entropy_with_softmax",
+        "paddle/phi/kernels/cpu/log_softmax_kernel.cc",
+        "LogSoftmaxFunctor (ValueClip)",
+        "After subtracting the largest score, the CPU kernel raises anything below -64 to -64. "
+        "The softmax under cross_entropy, in funcs/softmax_impl.h, does the same.",
+    ),
     remedy="Write the loss with logsumexp.",
     control="a gap of 1",
     remedies=EXAMPLE.remedy(by_logsumexp, "paddle.nn.functional.log_softmax", "by_logsumexp"),

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.declare import Cause, Fault, Sign, Trigger
 from rnnbench_workloads.families import Example
 from rnnbench_workloads.faults.remedies import DENSE, dense_table
 from rnnbench_workloads.models.table import is_sparse_under
@@ -17,6 +17,14 @@ FAULT = Fault(
     guards="Momentum updates the rows of a sparse table that were looked up.",
     symptom="Unless the ids are sorted or repeat, some of those rows do not move, and nothing "
     "is said.",
+    cause=Cause(
+        "momentum_dense_param_sparse_grad",
+        "paddle/phi/kernels/impl/momentum_kernel_impl.h",
+        "MomentumSparseImpl",
+        "The update finds a row's gradient by binary search, but the rows are merged without "
+        "asking for them sorted. With no repeated id they stay in batch order, and the search "
+        "misses some.",
+    ),
     remedy="Use sparse=False.",
     control="a dense table",
     undefined=True,

@@ -7,7 +7,7 @@ from typing import Any, Callable
 import numpy as np
 
 from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import REFUSED, Arrays, Expect, Fault, Remedy, Sign, upstream
+from rnnbench_workloads.declare import REFUSED, Arrays, Cause, Expect, Fault, Remedy, Sign, upstream
 from rnnbench_workloads.modes.graph import FluidGraph, Graph
 from rnnbench_workloads.modes.helpers import differentiate, tensors
 from rnnbench_workloads.paddle_api import paddle
@@ -159,6 +159,14 @@ FAULT = Fault(
     "as cross_entropy's soft label, each give right gradients or an exception.",
     symptom="With the swapped arguments no parameter gets a gradient, and nothing is said. "
     "The noise can crash the process.",
+    cause=Cause(
+        "cross_entropy_with_softmax",
+        "paddle/phi/ops/yaml/backward.yaml",
+        "cross_entropy_with_softmax_grad",
+        "The operator defines a gradient only for its first argument, never for the label. With "
+        "the arguments swapped the model's output is the label, so nothing flows back, and no "
+        "check objects.",
+    ),
     remedy="Take the noise's shape from a tensor, and pass the prediction first and the target "
     "second.",
     control="the model written properly",

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, on_kernels
+from rnnbench_workloads.declare import Arrays, Cause, Fault, Remedy, Sign, on_kernels
 from rnnbench_workloads.modes.graph import Graph
 from rnnbench_workloads.paddle_api import fixed, paddle
 
@@ -57,6 +57,14 @@ FAULT = Fault(
     harm="the results are wrong",
     guards="A while_loop body may return one tensor as two of its variables.",
     symptom="In most processes, but not all, one variable is updated in place under the other.",
+    cause=Cause(
+        "while",
+        "paddle/fluid/pir/transforms/general/inplace_pass.cc",
+        "GetInplaceOps",
+        "A tensor returned twice by the body makes two of the loop's results share memory. The "
+        "in-place pass takes them for separate tensors, and lets a later operator overwrite one "
+        "while the other is still needed.",
+    ),
     remedy="Return a copy as the second variable.",
     control="the sum computed twice",
     expected=expected,
