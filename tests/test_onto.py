@@ -99,7 +99,10 @@ def test_commits_reach_asv_and_the_pages_with_their_subjects(cli, paddle, tmp_pa
     assert (right["verdict"], wrong["verdict"]) == ("pass", "wrong")
     assert cli(*shlex.split(wrong["rerun"])[1:], status=1).results[LSTM]["verdict"] == "wrong"
     cli("publish", report=False)
-    assert "Change &lt;b&gt;6&lt;/b&gt;" in (tmp_path / "results/site/workload-bilstm.html").read_text()
+    assert (
+        "Change &lt;b&gt;6&lt;/b&gt;"
+        in (tmp_path / "results/site/workload-bilstm.html").read_text()
+    )
     (timeline,) = (tmp_path / "results/.asv").glob("builds*/refs")
     assert git(timeline.parent, "log", "-1", "--format=%s").endswith("Change <b>6</b>")
 

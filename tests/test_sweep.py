@@ -3,6 +3,8 @@
 import inspect
 import itertools
 import random
+import subprocess
+import sys
 from collections import defaultdict
 
 import numpy as np
@@ -182,3 +184,21 @@ def test_each_trigger_names_a_case_and_is_met_by_its_own_example(family):
         example = case(case_id).implementation.run
         if isinstance(example, Example) and example.family == family:
             assert trigger.meets(FAMILIES[family].complete(example.spec)), case_id
+
+
+def test_a_forked_worker_sets_no_variable_while_an_executors_threads_run():
+    script = """
+import ctypes, itertools, os
+from rnnbench_worker.commands import Commands
+def variables():
+    return set(itertools.takewhile(bool, ctypes.POINTER(ctypes.c_char_p).in_dll(libc, "environ")))
+libc, commands = ctypes.CDLL(None), Commands({"framework": "paddle", "threads": 1, "plugins": []})
+if not os.fork():
+    commands.framework.prepare(0)
+    before = variables()
+    commands.trial("tables", {"mode": "static", "clip": "norm"}, False)
+    print(variables() - before, flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

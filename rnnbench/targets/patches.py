@@ -203,5 +203,6 @@ def read(target: str, onto: str | None, since: str | None) -> Change | None:
             "or --since HEAD for those that are not committed"
         )
     if commit:
-        return of_commit(repo, merge_base(repo, since, commit), commit_of(repo, commit))
+        patch = _diff(repo, merge_base(repo, since, commit), commit_of(repo, commit))
+        return of_patch(target, patch, [repo], since)
     return _of_working_tree(target, repo, since)

@@ -130,6 +130,9 @@ class Paddle(Framework):
             self.module.disable_static()
 
     def prepare(self, seed: int) -> None:
+        # After a fork OpenMP starts again, with a setenv. Left to an executor's thread, that can
+        # crash another which is in MKL's getenv.
+        self.core.set_num_threads(self.threads)
         if paddle_api.find("set_device"):
             self.module.set_device("gpu:0" if self.gpu else "cpu")
         if paddle_api.find("seed"):
