@@ -44,6 +44,8 @@ def _with_remedy(result: Audited, event: Event, case: FaultCase) -> Audited:
     of_a_layer = event.kind in ("layer", "table") or (event.kind == "update" and event.made_at)
     if of_a_layer and case.name == "eager" and "fixed" in case.fault.implementations:
         return replace(named, remedy=_CONVERT, remedy_code=_CONVERT_CODE)
+    if event.remedy and case.name not in case.fault.remedies:
+        return named
     return replace(named, remedy=advice([case]), remedy_code=remedy_code([case]).get(case.name))
 
 

@@ -41,6 +41,13 @@ SUBJECTS = {
     "losses": Subject(
         "losses", {}, "ranking losses, on scores that are close and far apart", _ALL[:1], _ALL
     ),
+    "indexing": Subject(
+        "indexing", {}, "picking steps, windows, masks and writes in place", _ALL[:3], _ALL
+    ),
+    "control_flow": Subject("control_flow", {}, "loops and branches", _ALL[:3], _ALL),
+    "transcription": Subject(
+        "transcription", {}, "CTC, cross-entropy, Viterbi and beam search", _ALL[:3], _ALL
+    ),
     "dense_tables": Subject("tables", {"sparse": False}, "dense tables under each optimiser", _ALL),
     "sparse_tables": Subject(
         "tables", {"sparse": True}, "sparse tables under each optimiser", _ALL

@@ -10,19 +10,26 @@ from collections.abc import Callable, Sequence
 
 from rnnbench.catalogue.cases import FaultCase
 from rnnbench.checking import record
+from rnnbench_workloads.declare import implementations_of
+
+_FIXED = "Use the fixed layers, rnnbench_kernels.nn, on Paddle 2.6 or later."
 
 
-def _shown(code: Callable[..., object]) -> str:
-    """Its source with its comments, and without the annotations."""
+def printed(code: Callable[..., object]) -> str:
+    """Its source with its comments, and without the annotations, whose names it does not import."""
     source = textwrap.dedent(inspect.getsource(code))
-    first = ast.parse(source).body[0]
-    if not isinstance(first, ast.FunctionDef):
-        return source
-    for argument in ast.walk(first.args):
-        if isinstance(argument, ast.arg):
-            argument.annotation = None
-    body = re.split(r":\n", source, maxsplit=1)[1]
-    return f"def {first.name}({ast.unparse(first.args)}):\n{body}".rstrip()
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.FunctionDef):
+            for argument in ast.walk(node.args):
+                if isinstance(argument, ast.arg):
+                    argument.annotation = None
+            plain = f"def {node.name}({ast.unparse(node.args)}):\n"
+            heading = re.search(rf"def {node.name}\(.*?:\n", source, re.DOTALL)
+            source = source.replace(heading[0], plain) if heading else source
+        elif isinstance(node, ast.AnnAssign):
+            name = ast.unparse(node.target)
+            source = source.replace(f"{name}: {ast.unparse(node.annotation)} =", f"{name} =")
+    return source.rstrip()
 
 
 def remedy_code(own: Sequence[FaultCase]) -> dict[str, str]:
@@ -30,7 +37,7 @@ def remedy_code(own: Sequence[FaultCase]) -> dict[str, str]:
     names: dict[str, list[str]] = {}
     for case in own:
         if remedy := case.fault.remedies.get(case.name):
-            names.setdefault(_shown(remedy.code), []).append(case.name)
+            names.setdefault(printed(remedy.code), []).append(case.name)
     return {", ".join(served): code for code, served in names.items()}
 
 
@@ -40,6 +47,8 @@ def advice(own: Sequence[FaultCase]) -> str:
     fault, said = own[0].fault, []
     if fault.remedy and (not fault.remedies or any(c.name in fault.remedies for c in own)):
         said.append(fault.remedy)
+    if any(way.kernels for way in implementations_of(fault).values()) and affected:
+        said.insert(0, _FIXED + " With Paddle alone:" * bool(said))
     for case in affected:
         right = record.first_right_after_fault(case.id)
         if case.name not in fault.remedies:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from rnnbench.catalogue import cases
 from rnnbench.catalogue.cases import FaultCase
 from rnnbench.checking import answers, record
+from rnnbench.checking.advice import printed
 from rnnbench.checking.verdicts import judged, outcome_of, patience_for
 from rnnbench.records.outcome import UNDEFINED, Outcome
 from rnnbench.records.verdict import Verdict
@@ -107,10 +108,12 @@ def verdict_on(
 
 
 def check_remedy(build: Build, case: FaultCase) -> Outcome:
-    expected = answers.of_fault(case, case.fault.remedies[case.name].as_control)
+    """Of its text, as it is printed."""
+    remedy = case.fault.remedies[case.name]
+    expected, text = answers.of_fault(case, remedy.as_control), printed(remedy.code)
     try:
         with build.worker(case.implementation.framework, fresh=case.fault.varies) as worker:
-            got = worker.ask("remedy", name=case.fault.name, implementation=case.name)
+            got = worker.ask("remedy", name=case.fault.name, implementation=case.name, text=text)
     except Failure as failure:
         return failure.outcome
     return outcome_of(judged(case, got, expected))

@@ -21,7 +21,7 @@ from rnnbench.targets.build import Build
 from rnnbench_workloads.families import FAMILIES
 from rnnbench_workloads.models.family import Spec
 
-_SHARES = {"layers": 30, "dropout": 1, "losses": 1, "tables": 15}
+_SHARES = {"layers": 30, "dropout": 1, "losses": 1, "tables": 15}  # the sweep leaves no snippet out
 # Most options stay plain in any one trial, or a loud fault would hide the quiet ones.
 _CHANGE_RATES = (0.15, 0.3, 0.6)
 

@@ -27,6 +27,7 @@ from rnnbench_workloads.declare import (
 )
 from rnnbench_workloads.families import FAMILIES
 from rnnbench_workloads.modes.helpers import outputs_of
+from rnnbench_workloads.modes.program import as_module
 from rnnbench_workloads.registry import Registry
 from rnnbench_workloads.runners.graph import Graph
 
@@ -148,10 +149,11 @@ class Commands:
         run = self.registry.faults[name].implementations[implementation]
         return _named_arrays(run(control), "the implementation")
 
-    def remedy(self, name: str, implementation: str) -> Arrays:
+    def remedy(self, name: str, implementation: str, text: str) -> Arrays:
         self._seed(0)
         remedy = self.registry.faults[name].remedies[implementation]
-        return _named_arrays(remedy.trial(remedy.code), "the remedy")
+        with as_module(text, {}) as module:
+            return _named_arrays(remedy.trial(getattr(module, remedy.code.__name__)), "the remedy")
 
     def profile(self, steps: int) -> dict[str, float]:
         from rnnbench_worker.profiler import operator_seconds

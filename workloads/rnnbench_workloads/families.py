@@ -6,7 +6,16 @@ from dataclasses import dataclass, replace
 from typing import Any, Callable
 
 from rnnbench_workloads.declare import Arrays, Implementation, Remedy
-from rnnbench_workloads.models import dropout, layer, loss, table
+from rnnbench_workloads.models import (
+    control_flow,
+    dropout,
+    indexing,
+    layer,
+    loss,
+    snippet,
+    table,
+    transcription,
+)
 from rnnbench_workloads.models.family import Family, Spec
 from rnnbench_workloads.modes import layer as layer_modes
 from rnnbench_workloads.modes import table as table_modes
@@ -55,6 +64,9 @@ FAMILIES = {
         ours=table.suits_ours,
         recent=("max_norm", "scale_grad_by_freq", "form", "tuning", "clip", "optimizer", "rate"),
     ),
+    "indexing": snippet.family(indexing.SNIPPETS),
+    "control_flow": snippet.family(control_flow.SNIPPETS),
+    "transcription": snippet.family(transcription.SNIPPETS),
 }
 
 

@@ -96,7 +96,8 @@ def _graph_traits(converted: Any) -> set[str]:
     """Of the graphs that it has made, where it was converted whole."""
     made = converted._program_cache._caches.values()
     text = "".join(str(program.main_program) for program, _ in made)
-    words = {"loop": "while", "collects": "array_write"}
+    words = {"loop": "while", "collects": "array_write", "writes": "set_value"}
+    words["branch"] = "pd_op.if"
     return {trait for trait, word in words.items() if word in text}
 
 

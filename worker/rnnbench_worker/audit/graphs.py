@@ -21,6 +21,7 @@ from rnnbench_workloads.declare import Arrays
 _STEPS = 4  # whose updates are checked
 _TRAITS = {
     "loop": "while",
+    "branch": r"conditional_block|pd_op\.if\b",
     "subtract": r"subtract|elementwise_sub",
     "soft label": r"soft_label\W+true",
     "square": r"pd_op\.square\b",

@@ -11,12 +11,15 @@ from rnnbench_worker.audit import references, tensors, values, watch
 from rnnbench_worker.audit.calls import Call
 from rnnbench_workloads.reference import losses
 
-_TOO_LONG = "A label needs more frames than it has. Leave such samples out, or give more frames."
-_EMPTY = "A label is empty, and the mean divides by its size. Use reduction='none', and .mean()."
+_REMEDIES = {
+    "label too long": "A label needs more frames than it has. Leave it out, or give more frames.",
+    "empty label": "The mean divides by an empty label's size. Use reduction='none', and .mean().",
+}
 
 
-def _judge(name: str, scores: Any, result: Any, answer: Any, remedy: str | None = None) -> None:
-    call = Call("operator", name)
+def _judge(name: str, scores: Any, result: Any, answer: Any, trait: str = "") -> None:
+    call, remedy = Call("operator", name), _REMEDIES.get(trait)
+    call.traits.update(filter(None, [name, trait]))
     call.traits.update(["large gap"] if references.has_large_gap(scores) else [])
     with call.checking():
         tensors.require_full_precision([scores])
@@ -62,7 +65,7 @@ def cross_entropy_watcher(
         def answer(scores: Any) -> Any:
             return losses.cross_entropy(np.moveaxis(scores, axis, -1), *options)
 
-        _judge("cross_entropy", input, result, answer)
+        _judge("cross_entropy", input, result, answer, "smoothed" * bool(label_smoothing))
 
 
 def ctc_watcher(
@@ -79,12 +82,12 @@ def ctc_watcher(
         return
     given = labels.numpy(), input_lengths.numpy().ravel(), label_lengths.numpy().ravel()
     fits = np.array([losses.frames_needed(own[:size]) <= n for own, n, size in zip(*given)])
-    remedy = _TOO_LONG if not fits.all() else None if given[2].all() else _EMPTY
+    trait = "label too long" if not fits.all() else "" if given[2].all() else "empty label"
 
     def answer(scores: Any) -> Any:
         # A sample whose infinite loss is to count as 0 is like one with no label and no frames.
         frames, sizes = (own * fits if zero_infinity else own for own in given[1:])
         return losses.ctc(scores, given[0], frames, sizes, blank, reduction)
 
-    if watch.due(("ctc", remedy, references.has_large_gap(log_probs))):
-        _judge("ctc_loss", log_probs, (yield), answer, remedy)
+    if watch.due(("ctc", trait, references.has_large_gap(log_probs))):
+        _judge("ctc_loss", log_probs, (yield), answer, trait)

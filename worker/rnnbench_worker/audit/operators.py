@@ -64,10 +64,12 @@ def _kind(tensor: Any, shape: tuple[int, ...]) -> Hashable:
 def _new_call(name: str) -> Call:
     inside = layers.running()
     subject = name.strip("_").replace("getitem", "indexing").replace("setitem", "assignment")
-    if not inside:
-        return Call("operator", subject)
-    owner = inside[0]
-    return Call("operator", f"{subject} in {layers.label(owner)}", made_at=layers.made_at(owner))
+    call = Call("operator", subject)
+    call.traits.add(subject)
+    if inside:
+        call.subject += f" in {layers.label(inside[0])}"
+        call.made_at = layers.made_at(inside[0])
+    return call
 
 
 def _leave_gradient_unchecked(call: Call, link: Any) -> None:

@@ -129,6 +129,7 @@ def _made_by(site: Site, function: Any, sources: Sequence[Any], *more: Any) -> O
 
 
 def _blame_the_view(call: Call, detail: str, *given: Any, **more: Any) -> None:
+    call.traits.add("through a view")
     remedy = "Write to the tensor itself, as in y[n, k:] = 0, or make a new one with paddle.where."
     detail = f"the backward pass misses this write to memory that a view shares\n{detail}"
     call.report("wrong", detail, *given, remedy=remedy, **more)

@@ -117,6 +117,7 @@ def prepare(name: str, site: Site, operation: Operation, given: Sequence[Any]) -
         return None
     operands, place = [_host(tensor) for tensor in given], given[0].place
     strided = not all(tensor.is_contiguous() for tensor in given if tensor._is_initialized())
+    site.call.traits.update(["strided"] * strided)
     if name in references.OF_SCORES and references.has_large_gap(given[0]):
         site.call.traits.add("large gap")
     if name.startswith("cross_entropy") and not given[-1].stop_gradient:

@@ -9,23 +9,27 @@ from rnnbench_workloads.models.family import Options
 from rnnbench_workloads.paddle_api import paddle
 
 
-def convert_with_open_shape(layer: Any, width: int) -> Any:
+def convert_with_open_shape(layer: Any, *examples: Any) -> Any:
+    """`examples` are one batch of its inputs. All but a feature axis is left open."""
     import paddle
 
-    spec = paddle.static.InputSpec([None, width])  # None for each axis that changes
-    return paddle.jit.to_static(layer, input_spec=[spec], full_graph=True)
+    specs = []
+    for x in examples:
+        features = x.shape[-1:] if x.ndim > 1 and paddle.is_floating_point(x) else []
+        specs.append(paddle.static.InputSpec([None] * (x.ndim - len(features)) + features, x.dtype))
+    return paddle.jit.to_static(layer, input_spec=specs, full_graph=True)
 
 
 def accumulate(convert: Any, control: bool = False) -> Arrays:
     layer = paddle.nn.Linear(1, 1)
-    converted = convert(layer, 1)
+    converted = convert(layer, paddle.ones([1, 1]))
     for batch in (2, 2, 2) if control else (1, 2, 4):
         converted(paddle.ones([batch, 1])).sum().backward()
     return {"grad weight": None if layer.weight.grad is None else np.array(layer.weight.grad)}
 
 
 def in_to_static(control: bool) -> Arrays:
-    return accumulate(lambda layer, width: paddle.jit.to_static(layer, full_graph=True), control)
+    return accumulate(lambda layer, _: paddle.jit.to_static(layer, full_graph=True), control)
 
 
 def meets(o: Options) -> bool:

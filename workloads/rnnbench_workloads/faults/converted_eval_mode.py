@@ -8,13 +8,11 @@ from rnnbench_workloads.declare import Arrays, Cause, Fault, Remedy, Sign, Trigg
 from rnnbench_workloads.paddle_api import paddle
 
 
-def stay_in_train_mode(model: Any) -> None:
+def eval_eagerly(model: Any) -> None:
     import paddle
 
-    model.train()
-    for layer in model.sublayers():
-        if isinstance(layer, paddle.nn.Dropout):  # and whatever else eval mode is wanted for
-            layer.eval()
+    model.eval()
+    paddle.jit.enable_to_static(False)  # True again once you have the gradients
 
 
 def train_converted(prepare: Any) -> Arrays:
@@ -42,11 +40,11 @@ FAULT = Fault(
         "Eval mode is passed to the converted program as a test flag, and with that flag set no "
         "backward node is recorded, even when the parameters need gradients.",
     ),
-    remedy="Keep the converted layer in train mode, and put only its dropout in eval mode.",
+    remedy="Run the layer eagerly while you need its gradients in eval mode.",
     control="train mode",
     expected=lambda control: {"grad weight": np.array([[6.0]])},
     implementations={"to_static": in_to_static},
-    remedies={"to_static": Remedy(stay_in_train_mode, train_converted)},
+    remedies={"to_static": Remedy(eval_eagerly, train_converted)},
     triggers=[Trigger("layers", lambda o: o["mode"] == "to_static" and o["eval_mode"], apart=True)],
     signs=[Sign("converted gradient", "converted in eval mode", decisive=True)],
 )

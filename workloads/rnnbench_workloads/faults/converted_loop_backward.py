@@ -3,7 +3,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, on_kernels
+from rnnbench_workloads.declare import Arrays, Fault, Remedy, Sign, Trigger, on_kernels
 from rnnbench_workloads.faults.one_cell import (
     cell_answer,
     run_converted,
@@ -13,6 +13,8 @@ from rnnbench_workloads.faults.one_cell import (
     unrolled_loop,
 )
 from rnnbench_workloads.paddle_api import paddle
+
+LOOPS = "for to a length", "for backwards", "while", "break", "while_loop"
 
 
 def in_to_static(control: bool) -> Arrays:
@@ -41,5 +43,12 @@ FAULT = Fault(
         ),
     },
     remedies={"to_static": Remedy(unrolled_loop, partial(run_with_loop, "last", False))},
+    triggers=[
+        Trigger(
+            "control_flow",
+            lambda o: o["snippet"] in LOOPS and o["mode"] == "to_static" and o["full_graph"],
+            apart=True,
+        )
+    ],
     signs=[Sign("converted", "backward", "create_array_like", loud=True)],
 )

@@ -10,10 +10,13 @@ from rnnbench_workloads.models.layer import is_fused, trains
 EXAMPLE = Example("layers", {"eval_mode": True}, control={"eval_mode": False})
 
 
-def call_in_train_mode(layer: Any, x: Any, states: Any, lengths: Any) -> Any:
-    layer.train()
-    layer.dropout = 0.0  # which is all that eval mode changes
-    return layer(x, states, lengths)
+def call_in_train_mode(layer: Any, x: Any, states: Any = None, lengths: Any = None) -> Any:
+    before = layer.training, layer.dropout
+    layer.training, layer.dropout = True, 0.0  # the dropout is all that eval mode changes
+    try:
+        return layer(x, states, lengths)
+    finally:
+        layer.training, layer.dropout = before
 
 
 FAULT = Fault(

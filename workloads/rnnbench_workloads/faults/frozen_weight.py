@@ -10,10 +10,15 @@ from rnnbench_workloads.models.layer import is_fused, trains
 EXAMPLE = Example("layers", {"frozen": "weight_ih_l0"}, control={"frozen": ""})
 
 
-def call_with_none_frozen(layer: Any, x: Any, states: Any, lengths: Any) -> Any:
-    for weight in layer.parameters():
-        weight.stop_gradient = False  # freeze one by leaving it out of the optimiser
-    return layer(x, states, lengths)
+def call_with_none_frozen(layer: Any, x: Any, states: Any = None, lengths: Any = None) -> Any:
+    frozen = [weight for weight in layer.parameters() if weight.stop_gradient]
+    for weight in frozen:
+        weight.stop_gradient = False
+    try:
+        return layer(x, states, lengths)
+    finally:
+        for weight in frozen:
+            weight.stop_gradient = True  # so that the optimiser still leaves it alone
 
 
 FAULT = Fault(
@@ -21,7 +26,7 @@ FAULT = Fault(
     hits="Training an LSTM with one weight frozen",
     guards="An LSTM trains with one weight frozen by stop_gradient.",
     symptom="The backward pass raises or crashes.",
-    remedy="Leave stop_gradient off, and keep that weight out of the optimiser.",
+    remedy="Thaw the weight for the call alone.",
     control="no frozen weight",
     remedies=EXAMPLE.remedy(call_with_none_frozen, CALL, "call_with_none_frozen(self.rnn, "),
     triggers=[

@@ -8,23 +8,23 @@ from rnnbench_workloads.modes.helpers import differentiate
 from rnnbench_workloads.paddle_api import paddle
 
 
-def call_in_branch(lstm: Any, x: Any, wanted: Any) -> Any:
+def call_in_branch(lstm: Any, x: Any, wanted: Any, otherwise: Any) -> Any:
     if wanted:
         return lstm(x)[0]
-    return x.sum(2, keepdim=True).tile([1, 1, 3])
+    return otherwise
 
 
-def call_before_branch(lstm: Any, x: Any, wanted: Any) -> Any:
+def call_before_branch(lstm: Any, x: Any, wanted: Any, otherwise: Any) -> Any:
+    """In place of `lstm(x)[0] if wanted else otherwise`."""
     import paddle
 
-    otherwise = x.sum(2, keepdim=True).tile([1, 1, 3])
     return paddle.where(wanted, lstm(x)[0], otherwise)
 
 
 def train_converted(call: Any) -> Arrays:
     class Branching(paddle.nn.Layer):  # type: ignore[misc]
         def forward(self, x: Any, wanted: Any) -> Any:
-            return self.call(self.lstm, x, wanted)
+            return self.call(self.lstm, x, wanted, x.sum(2, keepdim=True).tile([1, 1, 3]))
 
     model, x = Branching(), paddle.to_tensor(LSTM_INPUTS["x"], stop_gradient=False)
     (model.lstm, weights), model.call = small_lstm(paddle.nn), call

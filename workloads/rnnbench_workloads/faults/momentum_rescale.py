@@ -10,11 +10,14 @@ EXAMPLE = Example(
 )
 
 
-def with_scaled_rate(learning_rate: float, parameters: Any, rescale_grad: float) -> Any:
+def with_scaled_rate(
+    learning_rate: float, rescale_grad: float, weight_decay: float = 0.0, **others: Any
+) -> Any:
+    """In place of Momentum. With a scheduler, scale that scheduler's own rate."""
     import paddle
 
-    # The same steps, if weight_decay is also divided by rescale_grad.
-    return paddle.optimizer.Momentum(learning_rate * rescale_grad, parameters=parameters)
+    decay = weight_decay / rescale_grad
+    return paddle.optimizer.Momentum(learning_rate * rescale_grad, weight_decay=decay, **others)
 
 
 FAULT = Fault(

@@ -14,7 +14,10 @@ EXAMPLE = Example(
 def call_on_zero_padding(layer: Any, x: Any, states: Any, lengths: Any) -> Any:
     import paddle
 
-    return layer(paddle.where(paddle.isfinite(x), x, paddle.zeros_like(x)), states, lengths)
+    steps = paddle.arange(x.shape[0 if layer.time_major else 1], dtype=lengths.dtype)
+    live = steps.unsqueeze(1) < lengths.unsqueeze(0)
+    live = (live if layer.time_major else live.t()).unsqueeze(2).expand(x.shape)
+    return layer(paddle.where(live, x, paddle.zeros_like(x)), states, lengths)
 
 
 FAULT = Fault(

@@ -47,12 +47,12 @@ def run_converted(function: Any, output: str, unrolled: bool) -> Arrays:
 
 
 def unrolled_loop(step: Any, x: Any, h: Any, steps: Any) -> Any:
-    """`x` is time-major and padded to a fixed length. `steps` may be a tensor."""
+    """`x` is time-major and padded to a fixed length. `steps` is one length, or one a row."""
     import paddle
 
     states = []
     for t in range(x.shape[0]):  # a Python int, so no `while` operator is made
-        live = paddle.cast(steps > t, h.dtype)
+        live = paddle.cast(steps > t, h.dtype).reshape([-1] + [1] * (len(h.shape) - 1))
         h = live * step(x[t], h) + (1 - live) * h
         states.append(h)
     return paddle.stack(states), h

@@ -23,7 +23,7 @@ def add_as_it_is(x: Any, bias: Any) -> Any:
 def add_to_each_row(x: Any, bias: Any) -> Any:
     import paddle
 
-    return x + paddle.tile(bias, [x.shape[0], 1])
+    return x + paddle.tile(bias, [paddle.shape(x)[0], 1])
 
 
 def bias_gradient(add: Any, control: bool = False) -> Arrays:

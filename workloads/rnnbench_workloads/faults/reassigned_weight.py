@@ -8,19 +8,19 @@ from rnnbench_workloads.modes.helpers import differentiate
 from rnnbench_workloads.paddle_api import fixed, paddle
 
 
-def assign_anew(lstm: Any, value: Any) -> None:
-    lstm.weight_hh_l0 = lstm.create_parameter(list(value.shape))
-    lstm.weight_hh_l0.set_value(value)
+def assign_anew(lstm: Any, name: str, value: Any) -> None:
+    setattr(lstm, name, lstm.create_parameter(list(value.shape)))
+    getattr(lstm, name).set_value(value)
 
 
-def set_in_place(lstm: Any, value: Any) -> None:
-    lstm.weight_hh_l0.set_value(value)
+def set_in_place(lstm: Any, name: str, value: Any) -> None:
+    getattr(lstm, name).set_value(value)
 
 
 def replace_weight(change: Any, nn: Any = None) -> Arrays:
     lstm, weights = small_lstm(nn or paddle.nn)
     weights["weight_hh_l0"].set_value(-LSTM_WEIGHTS["weight_hh_l0"])
-    change(lstm, LSTM_WEIGHTS["weight_hh_l0"])
+    change(lstm, "weight_hh_l0", LSTM_WEIGHTS["weight_hh_l0"])
     out, _ = lstm(paddle.to_tensor(LSTM_INPUTS["x"]))
     return differentiate({"out": out}, {"weight_hh_l0": lstm.weight_hh_l0}, LSTM_INPUTS)
 

@@ -21,7 +21,7 @@ def recompute_with_gradient(lstm: Any, x: Any) -> Any:
     from paddle.distributed.fleet.utils import recompute
 
     x.stop_gradient = False
-    return recompute(lambda x: lstm(x)[0], x, preserve_rng_state=False)
+    return recompute(lambda x: lstm(x)[0], x, preserve_rng_state=lstm.dropout > 0)
 
 
 def train_recomputed(recompute: Any) -> Arrays:

@@ -15,7 +15,7 @@ def recompute_nested(lstm: Any, x: Any, states: Any, lengths: Any) -> Any:
     return recompute(lstm, x, preserve_rng_state=False)
 
 
-def recompute_flat(lstm: Any, x: Any, states: Any, lengths: Any) -> Any:
+def recompute_flat(lstm: Any, x: Any, states: Any = None, lengths: Any = None) -> Any:
     import paddle
     from paddle.distributed.fleet.utils import recompute
 
@@ -27,7 +27,7 @@ def recompute_flat(lstm: Any, x: Any, states: Any, lengths: Any) -> Any:
         return paddle.concat([out.flatten(), h.flatten(), c.flatten()])
 
     x.stop_gradient = False  # or the weights get no gradient
-    joined = recompute(flat, x, preserve_rng_state=False)  # True where there is dropout
+    joined = recompute(flat, x, preserve_rng_state=lstm.dropout > 0)
     parts = paddle.split(joined, [a * b * c for a, b, c in shapes])
     out, h, c = (part.reshape(shape) for part, shape in zip(parts, shapes))
     return out, (h, c)

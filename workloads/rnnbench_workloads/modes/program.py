@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import os
 import re
 import sys
@@ -63,6 +64,23 @@ def paddle_calls(text: str) -> Iterator[tuple[str, list[str]]]:
                 yield ".".join(parts), [word.arg for word in node.keywords if word.arg]
 
 
+@contextlib.contextmanager
+def as_module(text: str, names: Mapping[str, Any]) -> Iterator[Any]:
+    """With a file, because `to_static` reads the source of what it converts."""
+    module = types.ModuleType("program_" + uuid.uuid4().hex)
+    vars(module).update(names)
+    sys.modules[module.__name__] = module
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            module.__file__ = os.path.join(folder, module.__name__ + ".py")
+            with open(module.__file__, "w") as file:
+                file.write(text)
+            exec(compile(text, module.__file__, "exec"), vars(module))
+            yield module
+    finally:
+        del sys.modules[module.__name__]
+
+
 class Program(NamedTuple):
     text: str  # defines `run()`, which returns the arrays to compare
     names: Mapping[str, Any]  # the arrays and the helpers that it uses
@@ -77,19 +95,8 @@ class Program(NamedTuple):
         paddle = paddle_api.modern()
         for name, arguments in (*paddle_calls(self.text), *((own, ()) for own in self.needs)):
             paddle_api.taking(name, arguments)
-        # As a module with a file, because `to_static` reads the source of what it converts.
-        module = types.ModuleType("program_" + uuid.uuid4().hex)
-        vars(module).update(self.names, paddle=paddle)
-        if re.search(r"\bfixed\.", self.text):
-            vars(module).update(fixed=paddle_api.kernels())
-        sys.modules[module.__name__] = module
-        try:
-            with tempfile.TemporaryDirectory() as folder, paddle_api.restoring():
-                module.__file__ = os.path.join(folder, module.__name__ + ".py")
-                with open(module.__file__, "w") as file:
-                    file.write(self.text)
-                exec(compile(self.text, module.__file__, "exec"), vars(module))
-                found: Arrays = module.run()
-        finally:
-            del sys.modules[module.__name__]
+        ours = {"fixed": paddle_api.kernels()} if re.search(r"\bfixed\.", self.text) else {}
+        names = {**self.names, **ours, "paddle": paddle}
+        with paddle_api.restoring(), as_module(self.text, names) as module:
+            found: Arrays = module.run()
         return found

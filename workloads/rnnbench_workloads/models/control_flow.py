@@ -1,0 +1,94 @@
+"""Loops and branches as people write them, and Paddle's own functions for them."""
+
+from __future__ import annotations
+
+from rnnbench_workloads.models.snippet import Snippet
+
+_NN = "paddle.static.nn."
+_STEP = "h = paddle.tanh(h * y[:, 1] + x[:, t])"
+_LOOP = f"h = y[:, 0]\nfor t in range(lengths[0]):\n    {_STEP}\nreturn h"
+_CHOICE = "x * y if lengths[0] {} 4 else x + y"
+
+
+def _python(text: str) -> Snippet:
+    return Snippet(text.strip().replace("STEP", _STEP), modes=("eager", "to_static"))
+
+
+SNIPPETS = {
+    "for over steps": _python(_LOOP.replace("lengths[0]", "x.shape[1]")),
+    "for to a length": _python(_LOOP),
+    "for backwards": _python(_LOOP.replace("lengths[0]", "lengths[0] - 1, -1, -1")),
+    "for over a tensor": _python("h = y[0]\nfor row in x:\n    h = paddle.tanh(h + row)\nreturn h"),
+    "enumerate and zip": _python(
+        "h = y[0]\nfor n, (a, b) in enumerate(zip(x, y)):\n    h = h + n * a * b\nreturn h"
+    ),
+    "while": _python(
+        "h, t = y[:, 0], lengths[0] * 0\nwhile t < lengths[0]:\n    STEP\n    t = t + 1\nreturn h"
+    ),
+    "break": _python(
+        "h = y[:, 0]\nfor t in range(lengths[1]):\n    if lengths[0] == t:\n        break\n"
+        "    STEP\nreturn h"
+    ),
+    "continue": _python(
+        "h = y[:, 0]\nfor t in range(3):\n    if ids[t] > 0:\n        continue\n    STEP\nreturn h"
+    ),
+    "teacher forcing": _python("""
+h = y[:, 0]
+for t in range(3):
+    fed = x[:, t] if ids[t] > 0 else h
+    h = paddle.tanh(h + fed)
+return h"""),
+    "outputs in a list": _python("""
+h, outs = y[:, 0], []
+for t in range(x.shape[1]):
+    STEP
+    outs.append(h)
+return paddle.stack(outs)"""),
+    "states in a dict": _python("""
+state = {'h': y[:, 0], 'c': y[:, 1]}
+for t in range(3):
+    state = {'h': paddle.tanh(state['c']), 'c': state['h'] + x[:, t]}
+return state['h'] * state['c']"""),
+    "if": _python("if lengths[0] < 5:\n    x = x * y\nreturn x"),
+    "elif": _python("""
+if lengths[0] > 5:
+    z = x
+elif lengths[0] > 3:
+    z = x * y
+else:
+    z = y
+return z"""),
+    "early return": _python("if lengths[0] > 5:\n    return x + y\nreturn x * y"),
+    "and, or, not": _python(
+        "x * y if (lengths[0] > 5 or lengths[1] > 5) and not lengths[2] > 5 else x + y"
+    ),
+    "cond, true": Snippet(
+        f"{_NN}cond(lengths[0] >= 4, lambda: x * y, lambda: x + y)", _CHOICE.format(">=")
+    ),
+    "cond, false": Snippet(
+        f"{_NN}cond(lengths[0] > 4, lambda: x * y, lambda: x + y)", _CHOICE.format(">")
+    ),
+    "cond, two results": Snippet(
+        f"a, b = {_NN}cond(lengths[0] > 4, lambda: (x * 2, y * 3), lambda: (y * 4, x * x))\n"
+        "return a - b",
+        "(x * 2 - y * 3) if lengths[0] > 4 else (y * 4 - x * x)",
+    ),
+    "case": Snippet(
+        f"{_NN}case([(lengths[0] > 4, lambda: x * 2), (lengths[1] > 4, lambda: x * y), "
+        "(lengths[2] > 4, lambda: y * 2)], lambda: x + y)",
+        "x * 2 if lengths[0] > 4 else x * y",
+    ),
+    "switch_case": Snippet(
+        f"{_NN}switch_case(ids[1], {{0: lambda: x * 2, 3: lambda: x * y}}, lambda: x + y)",
+        "x * y if ids[1] == 3 else x + y",
+    ),
+    "switch_case, default": Snippet(
+        f"{_NN}switch_case(ids[1], [lambda: x * 2, lambda: x * y], lambda: x + y)",
+        "x * y if ids[1] == 1 else x + y",
+    ),
+    "while_loop": Snippet(
+        f"{_NN}while_loop(lambda t, h: t < lengths[0], lambda t, h: "
+        f"(t + 1, {_STEP[4:]}), [lengths[0] * 0, y[:, 0]])[1]",
+        _LOOP,
+    ),
+}

@@ -1,0 +1,123 @@
+"""From scores to labels: the losses of sequences, and decoding. The features are the classes."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rnnbench_workloads.models.snippet import STEPS, Snippet
+from rnnbench_workloads.reference import decoding, losses
+
+_F = "paddle.nn.functional."
+_TAGS = [[0, 3, 1, 1, 2, 0], [2, 1, 3, 0, 0, 1], [3, 3, 2, 1, 0, 2]]
+_LABELS = [[1, 2, 0, 0], [2, 2, 1, 0], [1, 0, 0, 0]]
+_CLASS_WEIGHTS = [0.5, 2.0, 1.0, 3.0]
+
+
+def _ctc(
+    reduction: str = "none", blank: int = 0, labels: Any = _LABELS, sizes: Any = None, lead: int = 0
+) -> Snippet:
+    """`lead` is by how much the blank's score stands above the rest."""
+    leads = [lead * float(n == blank) for n in range(4)]
+
+    def answer(x: Any, labels: Any, lengths: Any, sizes: Any) -> Any:
+        return losses.ctc((x + leads).transpose(1, 0, 2), labels, lengths, sizes, blank, reduction)
+
+    scores = f"(x + paddle.to_tensor({leads}))" if lead else "x"
+    text = f"{scores}.transpose([1, 0, 2]), labels, lengths, sizes, {blank}, {reduction!r}"
+    given = {"labels": np.array(labels, np.int32), "sizes": sizes or np.count_nonzero(labels, 1)}
+    return Snippet(f"{_F}ctc_loss({text})", answer, given=given)
+
+
+def _cross_entropy(reduction: str, weighted: bool, ignored: int, smoothing: float = 0) -> Snippet:
+    def answer(x: Any, tags: Any) -> Any:
+        weight = np.array(_CLASS_WEIGHTS) if weighted else None
+        return losses.cross_entropy(x, tags, weight, ignored, reduction, smoothing)
+
+    options = f"ignore_index={ignored}, reduction={reduction!r}"
+    options += f", weight=paddle.to_tensor({_CLASS_WEIGHTS})" * weighted
+    options += f", label_smoothing={smoothing}" * bool(smoothing)
+    return Snippet(f"{_F}cross_entropy(x, tags, {options})", answer, given={"tags": _TAGS})
+
+
+def _viterbi(framed: bool, part: int) -> Snippet:
+    def answer(x: Any, y: Any, lengths: Any) -> Any:
+        found = decoding.viterbi(x, y[0, :4], lengths, framed)[part]
+        return found if part else np.rint(100 * found).astype(np.int64)  # it has no gradient
+
+    found = f"paddle.text.ViterbiDecoder(y[0, :4], {framed})(x, lengths)[{part}]"
+    return Snippet(found if part else f"(100 * {found}).round().astype('int64')", answer)
+
+
+_BEAM_SEARCH = """
+def cell(token, state):
+    state = paddle.tanh(state + token)
+    return state, state
+decoder = paddle.nn.BeamSearchDecoder(
+    cell, 0, {end}, {width}, lambda token: {F}embedding(token, y[0]), lambda out: 3 * out
+)
+found = paddle.nn.dynamic_decode(decoder, x[:, 0], {steps}, {options})[0]
+return found{order}"""
+
+
+def _beam_search(width: int, end: int, **options: bool) -> Snippet:
+    def step(table: Any, token: int, state: Any) -> Any:
+        return 3 * np.tanh(state + table[token]), np.tanh(state + table[token])
+
+    def answer(x: Any, y: Any) -> Any:
+        return decoding.beam_search(partial(step, y[0]), x[:, 0], width, end, STEPS)
+
+    text = _BEAM_SEARCH.format(
+        **{"F": _F, "end": end, "width": width, "steps": STEPS - 1},  # Paddle takes one more
+        options=", ".join(f"{name}={value}" for name, value in options.items()),
+        order=".transpose([1, 0, 2])" * options.get("output_time_major", False),
+    )
+    return Snippet(text.strip(), answer, ("eager",))
+
+
+SNIPPETS = {
+    **{f"ctc, {reduction}": _ctc(reduction) for reduction in ("none", "mean", "sum")},
+    "ctc, last class blank": _ctc(blank=3),
+    "ctc, label that just fits": _ctc(labels=[[1, 1, 2, 0], [3, 3, 3, 1], [1, 2, 3, 1]]),
+    "ctc, label too long": _ctc(labels=[[1, 0, 0, 0], [3, 3, 3, 3], [1, 0, 0, 0]]),
+    "ctc, empty label": _ctc(sizes=[2, 0, 1]),
+    "ctc, mean with an empty label": _ctc("mean", sizes=[2, 0, 1]),
+    "ctc, labels of width 0": _ctc(labels=[[], [], []], sizes=[0, 0, 0]),
+    "ctc, blank ahead": _ctc(lead=15),
+    "ctc, blank far ahead": _ctc(lead=120),
+    **{
+        f"cross_entropy, {reduction}{', weighted' * weighted}{', ignoring' * (ignored == 0)}": (
+            _cross_entropy(reduction, weighted, ignored)
+        )
+        for reduction in ("none", "mean", "sum")
+        for weighted in (False, True)
+        for ignored in (-100, 0)
+    },
+    "cross_entropy, smoothed": _cross_entropy("mean", False, -100, 0.1),
+    "cross_entropy, smoothed, ignoring": _cross_entropy("mean", False, 0, 0.1),
+    "cross_entropy, classes second": Snippet(
+        f"{_F}cross_entropy(x.transpose([0, 2, 1]), tags.unsqueeze(1), axis=1)",
+        lambda x, tags: losses.cross_entropy(x, tags, None, -100, "mean"),
+        given={"tags": _TAGS},
+    ),
+    "cross_entropy, of probabilities": Snippet(
+        f"{_F}cross_entropy({_F}softmax(x), tags, use_softmax=False)",
+        lambda x, tags: losses.cross_entropy(x, tags, None, -100, "mean"),
+        given={"tags": _TAGS},
+    ),
+    "cross_entropy, soft": Snippet(
+        f"{_F}cross_entropy(x, shares, soft_label=True, reduction='sum')",
+        lambda x, shares: -(losses.log_softmax(x) * shares).sum(),
+        given={"shares": np.eye(4, dtype=np.float32)[np.array(_TAGS)] / 2 + np.float32(1 / 8)},
+    ),
+    **{
+        f"viterbi, {name}{', framed' * framed}": _viterbi(framed, part)
+        for part, name in enumerate(("scores", "paths"))
+        for framed in (False, True)
+    },
+    "greedy search": _beam_search(1, 3),
+    "beam search": _beam_search(3, 3),
+    "beam search, time-major": _beam_search(2, 1, output_time_major=True, return_length=True),
+}
