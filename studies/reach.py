@@ -5,32 +5,20 @@ python -m studies.reach [--missed]    with --missed, also the functions that it 
 
 from __future__ import annotations
 
-import importlib
+import importlib.metadata
 import json
-import subprocess
 import sys
-import sysconfig
 import tempfile
+import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import coverage
 
 from studies.plants.patching import environment_with, wrap
 
-PADDLE = Path(sysconfig.get_paths()["purelib"], "paddle")
-_OPTIMISERS = [
-    "optimizer",
-    "adam",
-    "adamw",
-    "sgd",
-    "momentum",
-    "adagrad",
-    "adadelta",
-    "adamax",
-    "rmsprop",
-    "lamb",
-]
+PADDLE = Path(str(importlib.metadata.distribution("paddlepaddle").locate_file("paddle")))
+_OPTIMISERS = ("optimizer", "adam", "adamw", "sgd", "momentum", "adagrad", "rmsprop", "lamb")
 # By file: the functions and classes that are our path, or none for all of them.
 PATH: dict[str, tuple[str, ...]] = {
     "nn/layer/rnn.py": (),
@@ -46,7 +34,7 @@ PATH: dict[str, tuple[str, ...]] = {
     "framework/io.py": (),
     "jit/api.py": ("save",),
 }
-_LEFT_OUT = {
+LEFT_OUT = {
     "it refuses bad input": r"^\s*(raise |assert |warnings\.warn)",
     "it needs another device": r"^\s*(el)?if .*is_compiled_with_(cuda|rocm|xpu|custom_device)",
     "it is for type checkers": r"^\s*(if TYPE_CHECKING|@overload)",
@@ -64,35 +52,63 @@ def measure_into(folder: str) -> None:
     own.start()
 
     def send(original: Any, *arguments: Any) -> Any:
+        own.switch_context(Path(folder, "case").read_text())
         own.save()
         return original(*arguments)
 
     wrap(importlib.import_module("rnnbench_worker.channel").Channel, "send", send)
 
 
-def _report(folder: str) -> dict[str, Any]:
+class Reach(NamedTuple):
+    functions: dict[str, dict[str, Any]]  # by file and name, as coverage.py reports them
+    cases: dict[str, dict[str, list[str]]]  # by file and line: those that run it
+    seconds: dict[str, float]  # by case
+
+
+def _check_each_case(folder: str) -> dict[str, float]:
+    # Not at the top, since workers import this module and have no use for the harness.
+    from rnnbench.catalogue import cases
+    from rnnbench.checking.check import check
+    from rnnbench.records.settings import Settings
+    from rnnbench.targets.build import Build
+
     start = f"lambda _: __import__('studies.reach').reach.measure_into({folder!r})"
     hook = f"import studies.plants.patching as p; p.after_import({start})"
-    build = environment_with(Path(folder, "build"), hook)
-    subprocess.run([sys.executable, "-m", "rnnbench", "check", build], capture_output=True)
-    own = _measurer(folder)
-    for pattern in _LEFT_OUT.values():
-        own.exclude(pattern)
-    own.combine()
-    own.json_report([str(PADDLE / name) for name in PATH], outfile=f"{folder}/report.json")
-    return dict(json.loads(Path(folder, "report.json").read_text())["files"])
+    settings, seconds = Settings(size="tiny"), {}
+    with Build(environment_with(Path(folder, "build"), hook), settings) as build:
+        for case in cases.about_paddle(settings, ()):
+            if not case.implementation.kernels:  # what our own layers run is no check of Paddle's
+                Path(folder, "case").write_text(case.id)
+                began = time.monotonic()
+                check(build, case)
+                seconds[str(case.id)] = time.monotonic() - began
+    return seconds
 
 
-def main(missed: bool) -> None:
+def measure() -> Reach:
     with tempfile.TemporaryDirectory() as folder:
-        files = _report(folder)
+        found, own = Reach({}, {}, _check_each_case(folder)), _measurer(folder)
+        for pattern in LEFT_OUT.values():
+            own.exclude(pattern)
+        own.combine()
+        own.json_report([str(PADDLE / name) for name in PATH], outfile=f"{folder}/report.json")
+        files = json.loads(Path(folder, "report.json").read_text())["files"]
+        for name, chosen in PATH.items():
+            every = next(own for k, own in files.items() if k.endswith("/" + name))["functions"]
+            found.functions[name] = {
+                k: v for k, v in every.items() if k and (not chosen or k.split(".")[0] in chosen)
+            }
+            by_line = own.get_data().contexts_by_lineno(str(PADDLE / name))
+            found.cases[name] = {str(line): ids for line, ids in by_line.items()}
+    return found
+
+
+def show(reach: Reach, missed: bool = False) -> None:
     ran = every = 0
-    for name, chosen in PATH.items():
-        functions = next(own for k, own in files.items() if k.endswith("/" + name))["functions"]
+    for name, functions in reach.functions.items():
         counts = {
             function: (own["summary"]["covered_branches"], own["summary"]["num_branches"])
             for function, own in functions.items()
-            if function and (not chosen or function.partition(".")[0] in chosen)
         }
         own_ran, own_every = map(sum, zip(*counts.values(), strict=True))
         ran, every = ran + own_ran, every + own_every
@@ -103,4 +119,4 @@ def main(missed: bool) -> None:
 
 
 if __name__ == "__main__":
-    main("--missed" in sys.argv)
+    show(measure(), "--missed" in sys.argv)

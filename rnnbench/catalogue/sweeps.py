@@ -93,7 +93,8 @@ def _trials(subject: str, mode: str) -> list[tuple[Spec, bool]]:
     else:
         covering = Covering(family, fixed, lambda options: True, kept_apart(name))
     # A graph takes fifty times as long to build as an eager call, and runs the same kernels.
-    return covering.trials(2 if fixed["mode"] == "eager" else 1)
+    # A snippet's graph is small, and has few options.
+    return covering.trials(2 if fixed["mode"] == "eager" or "snippet" in family.options else 1)
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ WRONG = {
             return head(y).mean()
         train(loss, 7)""",
     "nan_made_of_the_data": """
-        rnn = nn.SimpleRNN(3, 4, activation="relu")
+        rnn = nn.SimpleRNN(3, 4)
         def loss(n):
             y = paddle.log1p(x - 1)  # first arises here, at step
             return rnn(y)[0].mean()

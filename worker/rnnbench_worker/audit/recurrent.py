@@ -156,6 +156,9 @@ class _Examination:
         values, got = self.values(), self.named([output.numpy() for output in outputs])
         live = (np.arange(len(values["x"]))[:, None] < values["lengths"])[..., None]
         self.call.traits.update([] if np.isfinite(values["x"]).all() else ["nan in padding"])
+        if (np.isnan(values["x"]) & live).any() and np.isfinite(got["out"]).all():
+            self.call.traits.add("hidden nan")
+            return self.call.report("wrong", "its input has a NaN, and its output has none")
         if not all(
             np.isfinite(v).all() for v in {**values, "x": np.where(live, values["x"], 0)}.values()
         ):

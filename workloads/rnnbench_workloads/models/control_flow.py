@@ -62,6 +62,18 @@ return z"""),
     "and, or, not": _python(
         "x * y if (lengths[0] > 5 or lengths[1] > 5) and not lengths[2] > 5 else x + y"
     ),
+    "len": _python("x * len(lengths) + len([x, y])"),
+    "range with a step": _python(_LOOP.replace("lengths[0]", "1, x.shape[1], 2")),
+    "branch that sets a new name": _python(
+        "if lengths[0] < 5:\n    z, scale = x * y, 2.0\nelse:\n    z, scale = x + y, 3.0\n"
+        "return z * scale"
+    ),
+    "nested branches": _python("""
+if lengths[0] < 5:
+    if lengths[1] < 5:
+        return x + y
+    x = x * 2
+return x * y"""),
     "cond, true": Snippet(
         f"{_NN}cond(lengths[0] >= 4, lambda: x * y, lambda: x + y)", _CHOICE.format(">=")
     ),

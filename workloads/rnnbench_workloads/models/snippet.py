@@ -125,8 +125,8 @@ def program(table: Table, o: Options, ours: bool = False) -> Program:
 
 def family(table: Table) -> Family:
     def valid(o: Options) -> bool:
-        if o["mode"] != "eager" and o["layout"] != "contiguous":  # a graph has no views
-            return False
+        if o["mode"] != "eager" and (o["layout"], o["batch"]) != ("contiguous", STEPS - 1):
+            return False  # a graph has no views
         own = table[o["snippet"]]
         # Without `full_graph`, branches are Python's, and Paddle's functions for them have no use.
         traced = o["mode"] == "to_static" and "static.nn" not in own.text

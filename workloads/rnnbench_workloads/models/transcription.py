@@ -119,5 +119,6 @@ SNIPPETS = {
     },
     "greedy search": _beam_search(1, 3),
     "beam search": _beam_search(3, 3),
+    "beam search, ended states kept": _beam_search(3, 1, impute_finished=True),
     "beam search, time-major": _beam_search(2, 1, output_time_major=True, return_length=True),
 }

@@ -1,0 +1,26 @@
+from __future__ import annotations
+
+from rnnbench_workloads.declare import Fault, Sign, Trigger
+from rnnbench_workloads.families import Example
+
+EXAMPLE = Example(
+    "control_flow", {"snippet": "break", "mode": "to_static"}, control={"mode": "eager"}
+)
+
+FAULT = Fault(
+    name="converted_break",
+    hits="A break on a tensor in a loop of varying length, under to_static",
+    harm="the gradients are wrong",
+    guards="A converted loop that breaks has the gradients that it has eagerly.",
+    symptom="They are wrong, and nothing is said.",
+    remedy="",
+    control="eager mode",
+    triggers=[
+        Trigger(
+            "control_flow",
+            lambda o: (o["snippet"], o["mode"], o["full_graph"]) == ("break", "to_static", True),
+        )
+    ],
+    signs=[Sign("converted", "branch, loop", "grad .*")],
+    **EXAMPLE.case(),
+)
