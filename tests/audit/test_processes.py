@@ -163,6 +163,6 @@ def test_a_baseline_accepts_a_finding_only_when_asked(audit, tmp_path):
     more = moved + "paddle.randn([4, 4, 3]).transpose([1, 0, 2])[:, [1, 2]]"
     done = audit(*baseline, "train.py", source=more, status=1)
     assert [found["accepted"] for found in done.wrong] == [True, False]
-    assert done.stdout.count("Call .contiguous()") == 1
+    assert done.stdout.count("Call contiguous()") == 1
     (tmp_path / "report.json").replace(tmp_path / "accepted.json")
     audit(*baseline, "train.py", status=1)

@@ -44,7 +44,10 @@ def _rounding_step(dtype: Any) -> float:
 
 def tolerance(expected: Expect, dtype: Any) -> tuple[float, float]:
     """The bound on the norm of the error, as `rtol` and `atol` for each element."""
-    share, size = NORM_STEPS * _rounding_step(dtype), np.abs(np.nan_to_num(expected.value))
+    share, size = (
+        NORM_STEPS * _rounding_step(dtype),
+        np.abs(np.nan_to_num(expected.value, posinf=0, neginf=0)),
+    )
     typical = np.linalg.norm(size) / np.sqrt(np.count_nonzero(size) or 1)
     return share, float(share * typical + np.max(expected.slack))
 

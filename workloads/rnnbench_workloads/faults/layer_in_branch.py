@@ -11,20 +11,24 @@ from rnnbench_workloads.paddle_api import paddle
 def call_in_branch(lstm: Any, x: Any, wanted: Any, otherwise: Any) -> Any:
     if wanted:
         return lstm(x)[0]
-    return otherwise
+    return otherwise(x)
 
 
 def call_before_branch(lstm: Any, x: Any, wanted: Any, otherwise: Any) -> Any:
-    """In place of `lstm(x)[0] if wanted else otherwise`."""
+    """In place of `lstm(x)[0] if wanted else otherwise(x)`."""
     import paddle
 
-    return paddle.where(wanted, lstm(x)[0], otherwise)
+    return paddle.where(wanted, lstm(x)[0], otherwise(x))
+
+
+def summed(x: Any) -> Any:
+    return x.sum(2, keepdim=True).tile([1, 1, 3])
 
 
 def train_converted(call: Any) -> Arrays:
     class Branching(paddle.nn.Layer):  # type: ignore[misc]
         def forward(self, x: Any, wanted: Any) -> Any:
-            return self.call(self.lstm, x, wanted, x.sum(2, keepdim=True).tile([1, 1, 3]))
+            return self.call(self.lstm, x, wanted, summed)
 
     model, x = Branching(), paddle.to_tensor(LSTM_INPUTS["x"], stop_gradient=False)
     (model.lstm, weights), model.call = small_lstm(paddle.nn), call
