@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import ExitStack
+from functools import cache as cache_in_memory
 from functools import partial
 from pathlib import Path
 
@@ -26,6 +27,7 @@ def _compiler() -> str:
     return os.environ.get("CXX", "g++")
 
 
+@cache_in_memory
 def identity() -> str:
     return digest(tools.run([_compiler(), "--version"]), _FLAGS, _DEFINED, _EXPORTS)
 

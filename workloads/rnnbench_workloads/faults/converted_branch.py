@@ -4,6 +4,7 @@ from typing import Any
 
 from rnnbench_workloads.declare import Cause, Fault, Sign, Trigger
 from rnnbench_workloads.families import Example
+from rnnbench_workloads.models.snippet import in_full_graph
 
 EXAMPLE = Example(
     "control_flow", {"snippet": "teacher forcing", "mode": "to_static"}, control={"mode": "eager"}
@@ -35,15 +36,7 @@ FAULT = Fault(
     remedy="Choose with paddle.where.",
     control="eager mode",
     remedies=EXAMPLE.remedy(choose, r"= (.*) if (.*) else (.*)", r"= choose(\2, \1, \3)"),
-    triggers=[
-        Trigger(
-            "control_flow",
-            lambda o: (
-                (o["snippet"], o["mode"], o["full_graph"]) == ("teacher forcing", "to_static", True)
-            ),
-            apart=True,
-        )
-    ],
+    triggers=[Trigger("control_flow", in_full_graph("teacher forcing"), apart=True)],
     signs=[Sign("converted", "branch", "grad .*")],
     **EXAMPLE.case(),
 )

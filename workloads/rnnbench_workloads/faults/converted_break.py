@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from rnnbench_workloads.declare import Fault, Sign, Trigger
 from rnnbench_workloads.families import Example
+from rnnbench_workloads.models.snippet import in_full_graph
 
 EXAMPLE = Example(
     "control_flow", {"snippet": "break", "mode": "to_static"}, control={"mode": "eager"}
@@ -15,12 +16,7 @@ FAULT = Fault(
     symptom="They are wrong, and nothing is said.",
     remedy="",
     control="eager mode",
-    triggers=[
-        Trigger(
-            "control_flow",
-            lambda o: (o["snippet"], o["mode"], o["full_graph"]) == ("break", "to_static", True),
-        )
-    ],
+    triggers=[Trigger("control_flow", in_full_graph("break"))],
     signs=[Sign("converted", "branch, loop", "grad .*")],
     **EXAMPLE.case(),
 )

@@ -12,6 +12,7 @@ from rnnbench_workloads.faults.one_cell import (
     tanh_cell,
     unrolled_loop,
 )
+from rnnbench_workloads.models.snippet import in_full_graph
 from rnnbench_workloads.paddle_api import paddle
 
 LOOPS = "for to a length", "for backwards", "while", "break", "while_loop"
@@ -43,12 +44,6 @@ FAULT = Fault(
         ),
     },
     remedies={"to_static": Remedy(unrolled_loop, partial(run_with_loop, "last", False))},
-    triggers=[
-        Trigger(
-            "control_flow",
-            lambda o: o["snippet"] in LOOPS and o["mode"] == "to_static" and o["full_graph"],
-            apart=True,
-        )
-    ],
+    triggers=[Trigger("control_flow", in_full_graph(*LOOPS), apart=True)],
     signs=[Sign("converted", "backward", "create_array_like", loud=True)],
 )

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from rnnbench_workloads.declare import Fault, Sign, Trigger
 from rnnbench_workloads.families import Example
+from rnnbench_workloads.models.snippet import in_full_graph
 
 EXAMPLE = Example(
     "control_flow",
@@ -17,15 +18,7 @@ FAULT = Fault(
     symptom="It becomes a float64 tensor, and so does what is computed from it.",
     remedy="",
     control="eager mode",
-    triggers=[
-        Trigger(
-            "control_flow",
-            lambda o: (
-                (o["snippet"], o["mode"], o["full_graph"])
-                == ("branch that sets a new name", "to_static", True)
-            ),
-        )
-    ],
+    triggers=[Trigger("control_flow", in_full_graph("branch that sets a new name"))],
     signs=[Sign("converted", "branch", "output.*")],
     **EXAMPLE.case(),
 )

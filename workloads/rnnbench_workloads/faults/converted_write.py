@@ -3,6 +3,7 @@ from __future__ import annotations
 from rnnbench_workloads.declare import Cause, Fault, Sign, Trigger
 from rnnbench_workloads.families import Example
 from rnnbench_workloads.faults.remedies import zeroed_from
+from rnnbench_workloads.models.snippet import in_full_graph
 
 EXAMPLE = Example(
     "indexing",
@@ -28,15 +29,7 @@ FAULT = Fault(
     remedy="Make a new tensor with paddle.where.",
     control="a tensor is written, and not a number",
     remedies=EXAMPLE.remedy(zeroed_from, r"z\[1, 2:\] = 0", "z = zeroed_from(z, 1, 2)"),
-    triggers=[
-        Trigger(
-            "indexing",
-            lambda o: (
-                (o["snippet"], o["mode"], o["full_graph"]) == ("write a slice", "to_static", True)
-            ),
-            apart=True,
-        )
-    ],
+    triggers=[Trigger("indexing", in_full_graph("write a slice"), apart=True)],
     signs=[Sign("converted", "writes", "grad .*")],
     **EXAMPLE.case(),
 )

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from rnnbench_workloads.declare import Fault, Trigger
 from rnnbench_workloads.families import Example
+from rnnbench_workloads.models.snippet import in_full_graph
 
 EXAMPLE = Example(
     "control_flow", {"snippet": "nested branches", "mode": "to_static"}, control={"mode": "eager"}
@@ -14,13 +15,6 @@ FAULT = Fault(
     symptom="The conversion raises, saying that the branches return different types.",
     remedy="",
     control="eager mode",
-    triggers=[
-        Trigger(
-            "control_flow",
-            lambda o: (
-                (o["snippet"], o["mode"], o["full_graph"]) == ("nested branches", "to_static", True)
-            ),
-        )
-    ],
+    triggers=[Trigger("control_flow", in_full_graph("nested branches"))],
     **EXAMPLE.case(),
 )

@@ -123,12 +123,17 @@ def program(table: Table, o: Options, ours: bool = False) -> Program:
     return Program(made + "\n" + block("def run():", *lines), names, ["Tensor.is_contiguous"])
 
 
+def in_full_graph(*snippets: str) -> Callable[[Options], bool]:
+    """For a fault's trigger: one of these, converted whole by `to_static`."""
+    return lambda o: o["snippet"] in snippets and o["mode"] == "to_static" and o["full_graph"]
+
+
 def family(table: Table) -> Family:
     def valid(o: Options) -> bool:
         if o["mode"] != "eager" and (o["layout"], o["batch"]) != ("contiguous", STEPS - 1):
             return False  # a graph has no views
         own = table[o["snippet"]]
-        # Without `full_graph`, branches are Python's, and Paddle's functions for them have no use.
+        # Without `full_graph`, 3.3.1 raises on the lambdas that `static.nn` is given.
         traced = o["mode"] == "to_static" and "static.nn" not in own.text
         return o["mode"] in own.modes and (o["full_graph"] or traced)
 
