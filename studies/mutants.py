@@ -69,10 +69,12 @@ def sample(found: reach.Reach, seed: int, count: int) -> list[Mutant]:
     for file, functions in found.functions.items():
         source = (reach.PADDLE / file).read_text()
         starts, nodes = _statement_starts(source), list(ast_nodes(get_ast(source)))
+        reasons = reach.Reasons(found, file)
         owners = {
             line: name
             for name, own in functions.items()
             for line in (*own["executed_lines"], *own["missing_lines"])
+            if not reasons.of(line)
         }
         for name in names:
             operator = plugins.get_operator(name)()

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 
 from helpers import SUPPORT
-from studies.plants.patching import environment_with
+from studies.patching import environment_with
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["RNNBENCH_PADDLE_INDEX"] = ""

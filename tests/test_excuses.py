@@ -7,7 +7,7 @@ import pytest
 
 import fake_paddle
 from helpers import PLUGIN, SUPPORT
-from studies.plants.patching import environment_with
+from studies.patching import environment_with
 
 GIVES_NAN = "sweep/layers/static/catalogued"
 RAGGED = "bilstm/eager/train/ragged"

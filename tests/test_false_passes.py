@@ -1,4 +1,4 @@
-"""One planted fault of each kind that has no name. `studies.catch_rate` tries all the rest."""
+"""One planted fault of each kind that has no name."""
 
 import sys
 
@@ -15,7 +15,6 @@ from rnnbench.records.settings import Settings
 from rnnbench.records.verdict import Verdict
 from rnnbench.support.errors import CannotRun
 from rnnbench.targets.build import Build
-from studies.plants.patching import planted_in
 
 TINY, RAGGED = Settings(size="tiny"), "bilstm/eager/train/ragged"
 PLANTS = [
@@ -34,27 +33,25 @@ PLANTS = [
 @pytest.mark.parametrize(
     ("plant", "case_id", "verdict", "words"), PLANTS, ids=[p[0] for p in PLANTS]
 )
-def test_a_planted_fault_fails(tmp_path, plant, case_id, verdict, words):
-    with Build(planted_in(tmp_path, plant), TINY) as build:
+def test_a_planted_fault_fails(broken, plant, case_id, verdict, words):
+    with Build(broken(plant), TINY) as build:
         outcome = check(build, case(case_id))
     assert (outcome.verdict, outcome.known) == (verdict, False)
     assert words in outcome.detail
 
 
-def test_a_build_that_repeats_itself_is_incorrect_and_not_faster(cli, tmp_path):
-    cheat = planted_in(tmp_path / "cheat", "first_answer_for_ever", "no_tensor_array_to_tensor")
+def test_a_build_that_repeats_itself_is_incorrect_and_not_faster(broken, cli, tmp_path):
+    cheat = broken("first_answer_for_ever", "no_tensor_array_to_tensor")
     chosen = ("-k", "bilstm/eager/forward", "-k", "dynamic_rnn/static/forward", "--size", "tiny")
     results = cli("compare", sys.executable, cheat, *chosen, status=1).report["results"]
     assert [result["verdict"] for result in results] == ["incorrect"] * 2
 
 
-def test_off_the_recorded_inputs_the_stock_release_must_confirm_a_known_fault(
-    tmp_path, monkeypatch
-):
+def test_off_the_recorded_inputs_the_stock_release_must_confirm_a_known_fault(broken, monkeypatch):
     other, release = replace(TINY, seed=5), "3.3.1"
     with (
         Build(None, other) as sound,
-        Build(planted_in(tmp_path, "known_gradient_worse"), other) as worse,
+        Build(broken("known_gradient_worse"), other) as worse,
     ):
         assert check(sound, case(RAGGED)).known
         outcome = check(worse, case(RAGGED))

@@ -15,7 +15,7 @@ lstm(paddle.ones([2, 4, 2]))[0].sum().backward()
 # A Paddle whose layers take the option. With BROKEN, a gain other than 1 spoils the output.
 PATCH = """
 import os
-from studies.plants.patching import after_import, wrap
+from studies.patching import after_import, wrap
 
 def add_gain(paddle):
     def make(original, layer, *given, gain=1.0, **named):
@@ -55,7 +55,7 @@ def package(tmp_path, repository, monkeypatch):
 
 
 def test_a_new_option_is_swept_fuzzed_audited_and_reproducible(cli, package, tmp_path):
-    from studies.plants.patching import environment_with
+    from studies.patching import environment_with
 
     file, place = package / "models" / "layer.py", '    "eval_mode": (False, True),\n'
     file.write_text(file.read_text().replace(place, place + '    "gain": Argument(1.0, 2.0),\n'))

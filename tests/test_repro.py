@@ -12,7 +12,6 @@ from rnnbench.catalogue import cases
 from rnnbench.checking import record, repro
 from rnnbench.records.settings import Settings
 from rnnbench.targets.resolve import resolve
-from studies.plants.patching import planted_in
 
 FAULTS = cases.fault_cases(Settings())
 TINY = Settings(size="tiny")
@@ -85,8 +84,8 @@ def test_a_faults_script_agrees_with_the_record_and_its_control_passes(release, 
     assert {2, 3}.isdisjoint(found.values())
 
 
-def test_a_sweeps_failure_gets_a_script_that_fails_on_that_build_alone(cli, tmp_path):
-    target, sweep = planted_in(tmp_path / "build", "nesterov_ignored"), "sweep/optimisers/eager"
+def test_a_sweeps_failure_gets_a_script_that_fails_on_that_build_alone(broken, cli, tmp_path):
+    target, sweep = broken("nesterov_ignored"), "sweep/optimisers/eager"
     detail = cli("check", target, "-k", sweep, status=1).results[sweep]["detail"]
     (command,) = (line for line in detail.splitlines() if line.startswith("for a script: "))
     cli(*shlex.split(command)[4:], "-o", "printed.py", report=False)

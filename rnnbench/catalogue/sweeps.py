@@ -18,11 +18,16 @@ from rnnbench_workloads.models.family import Spec
 
 _ALL = ("eager", "to_static", "static", "export")
 _OURS = "fixed"
-_PLAIN_TABLE = {
-    k: v
-    for k, v in FAMILIES["tables"].complete({"steps": 7}).items()
-    if k not in ("optimizer", "tuning")
-}
+_EAGER, _STATIC = ("eager",), ("static",)
+# These have subjects of their own. Among all the other options, they would double the trials.
+_PLAIN_LOOP = {"idle": "", "update": "step", "reload": "", "tensor_settings": False}
+_OF_A_STEP = "optimizer", "clip", "unclipped_bias", "decay", "rate", "dtype", "idle"
+
+
+def _table(*varied: str, **fixed: object) -> Spec:
+    """Fixes every option but `varied`."""
+    options = FAMILIES["tables"].complete({"steps": 7, **fixed})
+    return {name: value for name, value in options.items() if name not in varied}
 
 
 class Subject(NamedTuple):
@@ -31,6 +36,7 @@ class Subject(NamedTuple):
     about: str
     catalogued_modes: tuple[str, ...] = ()  # where some options meet a fault of the catalogue
     modes: tuple[str, ...] = (*_ALL, _OURS)  # of which a family may have only some
+    pairs: bool = False  # every pair of options is tried in a graph too
 
 
 SUBJECTS = {
@@ -38,8 +44,9 @@ SUBJECTS = {
         "layers", {}, "recurrent layers, cells and wrappers, over several calls", _ALL
     ),
     "dropout": Subject("dropout", {}, "dropout between recurrent layers"),
+    "cells": Subject("cells", {}, "cells and decoders of one's own", _STATIC, ("eager", "static")),
     "losses": Subject(
-        "losses", {}, "ranking losses, on scores that are close and far apart", _ALL[:1], _ALL
+        "losses", {}, "ranking losses, on scores that are close and far apart", _EAGER, _ALL
     ),
     "indexing": Subject(
         "indexing", {}, "picking steps, windows, masks and writes in place", _ALL[:3], _ALL
@@ -48,24 +55,57 @@ SUBJECTS = {
     "transcription": Subject(
         "transcription", {}, "CTC, cross-entropy, Viterbi and beam search", _ALL[:3], _ALL
     ),
-    "dense_tables": Subject("tables", {"sparse": False}, "dense tables under each optimiser", _ALL),
+    "training": Subject("training", {}, "other ways to call an optimiser or a clip", (), _EAGER),
+    "saving": Subject("saving", {}, "saving, loading, exporting and serving", _EAGER, _EAGER),
+    "programs": Subject(
+        "programs", {}, "whole models: trained, resumed and served", (), _ALL, True
+    ),
+    "dense_tables": Subject(
+        "tables", {"sparse": False, **_PLAIN_LOOP}, "dense tables under each optimiser", _ALL
+    ),
     "sparse_tables": Subject(
-        "tables", {"sparse": True}, "sparse tables under each optimiser", _ALL
+        "tables", {"sparse": True, **_PLAIN_LOOP}, "sparse tables under each optimiser", _ALL
     ),
     # Among other options, a setting may meet only trials too short for it to matter.
     "optimisers": Subject(
-        "tables",
-        _PLAIN_TABLE,
-        "each setting of each optimiser, over seven steps",
-        _ALL[:1],
-        _ALL[:1],
+        "tables", _table("optimizer", "tuning"), "each setting of each optimiser", _EAGER, _EAGER
     ),
     "sparse_optimisers": Subject(
         "tables",
-        {**_PLAIN_TABLE, "sparse": True},
+        _table("optimizer", "tuning", sparse=True),
         "each setting of each optimiser, on a sparse table",
-        _ALL[:1],
-        _ALL[:1],
+        _EAGER,
+        _EAGER,
+    ),
+    "graph_optimisers": Subject(
+        "tables",
+        _table("optimizer", "tuning", "tensor_settings", steps=3),
+        "each setting of each optimiser, in a graph",
+        _STATIC,
+        _STATIC,
+        pairs=True,
+    ),
+    "graph_clipping": Subject(
+        "tables",
+        _table("clip", "unclipped_bias", "sparse", "dtype", "idle", steps=2),
+        "each clip, in a graph",
+        _STATIC,
+        _STATIC,
+        pairs=True,
+    ),
+    "updates": Subject(
+        "tables",
+        _table(*_OF_A_STEP, "update", "tensor_settings", "tuning", steps=3),
+        "parameters that get no gradient, and minimize",
+        _EAGER,
+        _EAGER,
+    ),
+    "resuming": Subject(
+        "tables",
+        _table("optimizer", "rate", "idle", "reload", sequence="save then load", steps=3),
+        "checkpoints at any moment of training",
+        _EAGER,
+        _EAGER,
     ),
 }
 
@@ -94,7 +134,8 @@ def _trials(subject: str, mode: str) -> list[tuple[Spec, bool]]:
         covering = Covering(family, fixed, lambda options: True, kept_apart(name))
     # A graph takes fifty times as long to build as an eager call, and runs the same kernels.
     # A snippet's graph is small, and has few options.
-    return covering.trials(2 if fixed["mode"] == "eager" or "snippet" in family.options else 1)
+    pairs = SUBJECTS[subject].pairs or fixed["mode"] == "eager" or "snippet" in family.options
+    return covering.trials(2 if pairs else 1)
 
 
 @dataclass(frozen=True)

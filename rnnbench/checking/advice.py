@@ -6,7 +6,8 @@ import ast
 import inspect
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from rnnbench.catalogue.cases import FaultCase
 from rnnbench.checking import record
@@ -58,3 +59,18 @@ def advice(own: Sequence[FaultCase]) -> str:
             said.append(f"That does not work before {since}.")
         said += [f"In {case.name} it is right from {right} on."] if right else []
     return " ".join(said) or "No release on record has this fault."
+
+
+_WORDS = {
+    "form": {"layer": "whole layers", "wrapper": "nn.RNN and nn.BiRNN", "cell": "cells"},
+    "cell": {"lstm": "LSTM", "gru": "GRU", "tanh": "SimpleRNN", "relu": "SimpleRNN with relu"},
+    "sparse": {False: "dense Embedding", True: "sparse Embedding"},
+    "mode": {"static": "static graphs", "export": "exported models"},
+}
+
+
+def whom_in_words(fault: str) -> str:
+    hit: dict[str, list[Any]] = record.whom().get(fault, {})
+    words: Mapping[str, Any] = _WORDS
+    parts = (", ".join(words.get(k, {}).get(v, v) for v in own) for k, own in reversed(hit.items()))
+    return "; ".join(parts)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from pathlib import Path
+from typing import Any
 
 from packaging.version import InvalidVersion, Version
 
@@ -14,6 +15,7 @@ from rnnbench.records.catalogue import Recorded, ShippedRecord, Span
 from rnnbench.support.files import read_json
 
 FILE = Path(__file__).with_name("known.json")
+WHOM_FILE = FILE.with_name("whom.json")
 
 
 @functools.cache
@@ -23,6 +25,12 @@ def _read() -> ShippedRecord:
 
 def results() -> tuple[Recorded, ...]:
     return _read().results
+
+
+@functools.cache
+def whom() -> dict[str, dict[str, list[Any]]]:
+    """By fault and by option of its model, the values with which it shows."""
+    return dict(read_json(WHOM_FILE)["faults"])
 
 
 def stock_commit(release: str, flavour: str | None) -> str | None:

@@ -52,7 +52,7 @@ def _faults_met(trials: Trials, name: str, spec: Spec) -> dict[str, bool]:
     return found
 
 
-def _attempts(trials: Trials, name: str, spec: Spec) -> Iterator[tuple[Spec, Outcome]]:
+def attempts(trials: Trials, name: str, spec: Spec) -> Iterator[tuple[Spec, Outcome]]:
     """A build that lacks one option is tried again without it, so that the rest are not lost."""
     family = FAMILIES[name]
     spared = [own for own in kept_apart(name) if not own.meets(family.complete(spec))]
@@ -79,7 +79,7 @@ def check_sweep(build: Build, case: Sweep) -> Outcome:
     absent, right = set(), 0
     with Trials(build, case.implementation.kernels) as trials:
         for number, spec in enumerate(case.trials):
-            tried = [outcome for _, outcome in _attempts(trials, case.family, spec)]
+            tried = [outcome for _, outcome in attempts(trials, case.family, spec)]
             absent |= {o.detail for o in tried if not (o.verdict.supported or o.signature.cause)}
             outcome = tried[-1]
             right += outcome.verdict is Verdict.PASS
@@ -111,7 +111,7 @@ def smallest_failure(build: Build, case: Sweep, name: str) -> tuple[Spec, Outcom
     """The trial of that name alone, made as small as it can be without meeting another fault."""
     spec = next(spec for number, spec in enumerate(case.trials) if entry(number) == name)
     with Trials(build, case.implementation.kernels) as trials:
-        *_, (spec, alone) = _attempts(trials, case.family, spec)
+        *_, (spec, alone) = attempts(trials, case.family, spec)
 
         met = _faults_met(trials, case.family, spec)
 

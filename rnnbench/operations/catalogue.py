@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from rnnbench.catalogue import cases
 from rnnbench.catalogue.sweeps import Sweep
 from rnnbench.checking import record, repro
-from rnnbench.checking.advice import advice, remedy_code
+from rnnbench.checking.advice import advice, remedy_code, whom_in_words
 from rnnbench.checking.check import check
 from rnnbench.checking.known import KnownFaults
 from rnnbench.checking.sweep import smallest_failure
@@ -69,6 +69,7 @@ def _facts(group: Sequence[cases.Case]) -> dict[str, str]:
         return {"The workload": f"{case.workload.summary}. {hint}"}
     cause = case.fault.cause
     return {
+        **({"It hits": hit} if (hit := whom_in_words(case.fault.name)) else {}),
         "Should hold": case.fault.guards,
         "Goes wrong": case.fault.symptom,
         **({"Where": cause.where, "Cause": cause.account} if cause else {}),

@@ -2,8 +2,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-from studies.plants.patching import planted_in
-
 TRAINING = """
     model, x = nn.LSTM(3, 4, direction="bidirect"), 20 * paddle.randn([2, 5, 3])
     sgd = paddle.optimizer.SGD(0.1, model.parameters())
@@ -107,8 +105,8 @@ def test_a_parameter_that_is_cut_off_from_the_loss_is_named(audit):
     assert (found["line"], found["detail"][:38]) == (4, "Linear.bias, Linear.weight never get a")
 
 
-def test_a_fault_with_no_name_is_found(audit, tmp_path):
-    build = planted_in(tmp_path / "build", "large_inputs_clamped")
+def test_a_fault_with_no_name_is_found(broken, audit, tmp_path):
+    build = broken("large_inputs_clamped")
     (found,) = audit("--target", build, "train.py", source=RIGHT, status=1).wrong
     assert (found["line"], found["fault"]) == (5, None)
 
@@ -120,26 +118,28 @@ def test_a_fault_with_no_name_is_found(audit, tmp_path):
         ("clip_in_place_does_nothing", "accumulating.py", "clip_grad_norm_"),
     ],
 )
-def test_saving_and_clipping_are_checked(audit, repository, tmp_path, plant, script, subject):
+def test_saving_and_clipping_are_checked(
+    broken, audit, repository, tmp_path, plant, script, subject
+):
     script = repository / "tests/audit/scripts/right" / script
-    done = audit("--target", planted_in(tmp_path / "build", plant), script, status=1)
+    done = audit("--target", broken(plant), script, status=1)
     assert {found["subject"] for found in done.wrong} == {subject}
 
 
-def test_a_loss_that_overflows_is_found(audit, tmp_path):
+def test_a_loss_that_overflows_is_found(broken, audit, tmp_path):
     source = """
 x = paddle.to_tensor([-200.0, 0.5, 200.0])
 nn.functional.softplus(x, 2)
 nn.functional.log_sigmoid(x)
 """
-    build = planted_in(tmp_path / "build", "log_sigmoid_overflows")
+    build = broken("log_sigmoid_overflows")
     (found,) = audit("--target", build, "train.py", source=source, status=1).wrong
     assert found["line"] == 4
 
 
-def test_an_option_that_a_layer_drops_is_found(audit, tmp_path):
+def test_an_option_that_a_layer_drops_is_found(broken, audit, tmp_path):
     source = "\nnn.Embedding(5, 2, -1)\nnn.LSTM(2, 3, 2, dropout=0.5)\n"
-    build = planted_in(tmp_path / "build", "dropout_ignored")
+    build = broken("dropout_ignored")
     (found,) = audit("--target", build, "train.py", source=source, status=1).wrong
     assert (found["line"], found["detail"]) == (3, "it was made with dropout=0.5, and has 0.0")
 
@@ -156,8 +156,8 @@ def test_a_capture_holds_no_data_unless_asked_and_check_takes_it(audit, cli, tmp
 
 
 @pytest.mark.slow
-def test_against_says_what_a_move_would_break(audit, tmp_path):
-    build = planted_in(tmp_path / "build", "large_inputs_clamped")
+def test_against_says_what_a_move_would_break(broken, audit, tmp_path):
+    build = broken("large_inputs_clamped")
     done = audit("--against", build, "train.py", source=RIGHT)
     assert [(m["place"], m["change"]) for m in done.report["moves"]] == [("train.py:5", "broken")]
     done = audit("--target", build, "--against", "3.3.1", "train.py", status=1)

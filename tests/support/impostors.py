@@ -5,7 +5,7 @@ import functools
 
 import sabotage
 
-from studies.plants import patching
+from studies import patching
 
 
 @functools.cache

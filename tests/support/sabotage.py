@@ -1,12 +1,13 @@
 """Ways to break a real Paddle, applied just after it is imported."""
 
 import functools
+import itertools
 import os
 import signal
 import time
 
-from studies.plants.patching import after_import as _after_import
-from studies.plants.patching import wrap as _wrap
+from studies.patching import after_import as _after_import
+from studies.patching import wrap as _wrap
 
 
 @functools.cache
@@ -146,3 +147,95 @@ def leak(paddle):
 def slow_operator(paddle):
     big = paddle.ones([400, 400])
     _change_lstm(paddle, lambda out: (paddle.cumsum(paddle.erf(big)), out)[1])
+
+
+def first_answer_for_ever(paddle):
+    def forward(original, layer, *args):
+        if paddle.is_grad_enabled():
+            return original(layer, *args)
+        return vars(layer).setdefault("answer", original(layer, *args))
+
+    _wrap(paddle.nn.LSTM, "forward", forward)
+
+
+def every_fiftieth_call_nan(paddle):
+    calls = itertools.count(1)
+    _change_lstm(paddle, lambda out: out if next(calls) % 50 else out * float("nan"))
+
+
+def every_twentieth_step_skipped(paddle):
+    calls = itertools.count(1)
+    _wrap(paddle.optimizer.Adam, "step", lambda f, adam: f(adam) if next(calls) % 20 else None)
+
+
+def _before_call(kind, act):
+    def forward(original, layer, *args):
+        act(layer)
+        return original(layer, *args)
+
+    _wrap(kind, "forward", forward)
+
+
+def gradients_overwritten(paddle):
+    _before_call(paddle.nn.SimpleRNN, lambda layer: layer.clear_gradients())
+
+
+def dropout_mask_repeats(paddle):
+    _before_call(paddle.nn.LSTM, lambda layer: paddle.seed(1))
+
+
+def known_gradient_worse(paddle):
+    def hook(layer):
+        if layer.num_directions == 2 and not hasattr(layer, "hook"):
+            layer.hook = layer.weight_hh_l0_reverse.register_hook(lambda own: own * 1.01)
+
+    _before_call(paddle.nn.LSTM, hook)
+
+
+def large_inputs_clamped(paddle):
+    _wrap(
+        paddle.nn.LSTM, "forward", lambda f, layer, x, *a, **k: f(layer, x.clip(-10, 10), *a, **k)
+    )
+
+
+def _drop_argument(kind, name):
+    _wrap(kind, "__init__", lambda f, *a, **k: f(*a, **{n: v for n, v in k.items() if n != name}))
+
+
+def dropout_ignored(paddle):
+    _drop_argument(paddle.nn.LSTM, "dropout")
+
+
+def nesterov_ignored(paddle):
+    _drop_argument(paddle.optimizer.Momentum, "use_nesterov")
+
+
+def log_sigmoid_overflows(paddle):
+    _wrap(paddle.nn.functional, "log_sigmoid", lambda f, x: -paddle.log1p(paddle.exp(-x)))
+
+
+def clip_in_place_does_nothing(paddle):
+    _wrap(paddle.nn.utils, "clip_grad_norm_", lambda *_, **__: None)
+
+
+def exported_weights_rounded(paddle):
+    def save(original, layer, *args):
+        for parameter in layer.parameters():
+            parameter.set_value(parameter.astype("bfloat16").astype(parameter.dtype))
+        original(layer, *args)
+
+    _wrap(paddle.jit, "save", save)
+
+
+def predictor_runs_once(paddle):
+    kind, ran = paddle.base.core.PaddleInferPredictor, set()
+    run = kind.run
+    kind.run = lambda predictor: predictor in ran or ran.add(predictor) or run(predictor)
+
+
+def no_tensor_array_to_tensor(paddle):
+    del paddle.tensor.manipulation.tensor_array_to_tensor
+
+
+def no_nadam(paddle):
+    del paddle.optimizer.NAdam

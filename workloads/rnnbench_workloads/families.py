@@ -7,18 +7,22 @@ from typing import Any, Callable
 
 from rnnbench_workloads.declare import Arrays, Implementation, Remedy
 from rnnbench_workloads.models import (
+    cells,
     control_flow,
     dropout,
     indexing,
     layer,
     loss,
+    saving,
     snippet,
     table,
+    training,
     transcription,
 )
 from rnnbench_workloads.models.family import Family, Spec
 from rnnbench_workloads.modes import layer as layer_modes
 from rnnbench_workloads.modes import table as table_modes
+from rnnbench_workloads.modes import whole
 from rnnbench_workloads.modes.program import Program
 
 FAMILIES = {
@@ -67,6 +71,19 @@ FAMILIES = {
     "indexing": snippet.family(indexing.SNIPPETS),
     "control_flow": snippet.family(control_flow.SNIPPETS),
     "transcription": snippet.family(transcription.SNIPPETS),
+    "cells": snippet.family(cells.SNIPPETS),
+    "training": snippet.family(training.SNIPPETS),
+    "saving": snippet.family(saving.SNIPPETS),
+    "programs": Family(
+        options=whole.OPTIONS,
+        valid=lambda options: True,
+        expected=whole.expected,
+        program=whole.program,
+        enablers=(),
+        incidental=("resumed_after",),
+        distinct=("mode", "program"),
+        ours=lambda options: False,
+    ),
 }
 
 

@@ -164,6 +164,7 @@ def _run(predictor: Any, inputs: Any = None) -> watch.Watching:
     given = [own.numpy() for own in inputs or ()] + [handle.copy_to_cpu() for handle in handles]
     offsets = [handle.lod() for handle in handles]
     call.traits.update(["sequences as 1.x fed them"] if any(offsets) else [])
+    call.traits.update("fed a view" for own in inputs or () if not own.is_contiguous())
     with call.running():
         yield watch.WHOLE
     outputs = map(predictor.get_output_handle, predictor.get_output_names())
@@ -187,9 +188,5 @@ def start() -> None:
     watch.patch(paddle.inference, "create_predictor", _created)
     watch.patch(paddle.jit, "save", _save)
     watch.patch(paddle.jit, "load", _load)
-    for owner, name in (
-        (paddle, "save"),
-        (paddle.static, "save"),
-        (paddle.static, "save_inference_model"),
-    ):
-        watch.patch(owner, name, _saved_by_paddle)
+    watch.patch(paddle.static, "save", _saved_by_paddle)
+    watch.patch(paddle.static, "save_inference_model", _saved_by_paddle)

@@ -22,6 +22,7 @@ def _traits(own: ExpectedUpdates, settings: Mapping[str, Any], sparse: bool) -> 
         own.name: True,
         type(settings.get("grad_clip")).__name__: settings.get("grad_clip") is not None,
         "sparse": sparse,
+        "tensor betas": any(hasattr(settings.get(name), "numpy") for name in ("beta1", "beta2")),
         "rescaled": settings.get("rescale_grad", 1) != 1,
     }
     return {name for name, holds in found.items() if holds}

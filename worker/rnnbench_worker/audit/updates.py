@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import paddle
 
-from rnnbench_worker.audit import graphs, nans, parameters, steps, tensors, watch
+from rnnbench_worker.audit import checkpoints, graphs, nans, parameters, steps, tensors, watch
 from rnnbench_worker.audit.calls import Call
 from rnnbench_worker.audit.expected_updates import (
     OWN_RULE,
@@ -175,6 +175,7 @@ def _made(expecting: Any, kind: Any, optimizer: Any, *args: Any, **kwargs: Any) 
 def _state_loaded(optimizer: Any, state_dict: Any) -> watch.Watching:
     state = dict(state_dict)
     yield watch.WHOLE
+    checkpoints.note_loaded(optimizer, state)
     if optimizer in expected:
         expected[optimizer].resume(state)
         _progress.pop(optimizer, None)

@@ -15,6 +15,7 @@ from paddle.nn.layer.rnn import RNNBase
 
 from rnnbench_worker.audit import (
     calls,
+    checkpoints,
     clipping,
     converted,
     exports,
@@ -85,6 +86,7 @@ def start(last_step: int | None) -> None:
     hooks.start()
     updates.start()
     exports.start()
+    checkpoints.start()
     graphs.watch_cuts()
     for kind in (nn.Layer, paddle.base.framework.EagerParamBase):
         watch.patch(kind, "__init__", layers.made)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rnnbench_workloads import paddle_api
-from rnnbench_workloads.declare import Arrays, Fault
+from rnnbench_workloads.declare import Arrays, Fault, Trigger
 from rnnbench_workloads.modes.helpers import export, serve
 from rnnbench_workloads.paddle_api import paddle
 from rnnbench_workloads.reference.arrays import random_inputs, widen
@@ -74,4 +74,9 @@ FAULT = Fault(
     control="no conversion",
     expected=expected,
     implementations={"to_static": in_to_static, "export": in_export},
+    triggers=[
+        Trigger(
+            "transcription", lambda o: "search" in o["snippet"] and o["mode"] != "eager", apart=True
+        )
+    ],
 )

@@ -15,7 +15,7 @@ from rnnbench_workloads.faults.one_cell import (
 from rnnbench_workloads.models.snippet import in_full_graph
 from rnnbench_workloads.paddle_api import paddle
 
-LOOPS = "for to a length", "for backwards", "while", "break", "while_loop"
+LOOPS = "for to a length", "for backwards", "range from a tensor", "while", "break", "while_loop"
 
 
 def in_to_static(control: bool) -> Arrays:

@@ -74,6 +74,37 @@ if lengths[0] < 5:
         return x + y
     x = x * 2
 return x * y"""),
+    "range from a tensor": _python(_LOOP.replace("lengths[0]", "ids[1], lengths[1]")),
+    "list of a range": _python("x * len(list(range(3))) * len(list(enumerate([1, 2])))"),
+    "enumerate a tensor": _python(
+        "h = y[0]\nfor n, row in enumerate(x):\n    h = h + n * row\nreturn h"
+    ),
+    "and, or, not, on Python's values": _python(
+        "a, b = 2, 0\nif (b or a) and not b and (lengths[0] < 5 or b):\n    x = x * y\n"
+        "if a > 2:\n    x = x * 2\nreturn x"
+    ),
+    "ranges of tensors": Snippet(
+        "n = lengths[0]\nreturn x * (len(range(1, n)) + 10 * len(range(0, n, 3)))",
+        modes=("eager", "to_static"),
+    ),
+    "a name that one branch sets": _python(
+        "if lengths[0] < 5:\n    z = x * y\n    x = z + 1\nreturn x"
+    ),
+    "lists in a loop of varying length": Snippet(
+        "pair, count = [x, y], 0\nfor t in range(lengths[0]):\n"
+        "    pair, count = [pair[1], pair[0] + pair[1]], count + 1\nreturn pair[1]",
+        modes=("eager", "to_static"),
+        gradients=False,
+    ),
+    "a shape that grows": Snippet(
+        "h = x[:, :1]\nfor t in range(lengths[0]):\n"
+        "    h = paddle.concat([h, x[:, t][:, None]], 1)\nreturn h",
+        modes=("eager", "to_static"),
+        gradients=False,
+    ),
+    "if, on a count": _python("if ids[1]:\n    x = x * y\nreturn x"),
+    "len of a mask's picks": _python("x * len(x[keep]) * x.size"),
+    "assert": _python("assert lengths[0] > 0\nreturn x * 2"),
     "cond, true": Snippet(
         f"{_NN}cond(lengths[0] >= 4, lambda: x * y, lambda: x + y)", _CHOICE.format(">=")
     ),
@@ -84,6 +115,37 @@ return x * y"""),
         f"a, b = {_NN}cond(lengths[0] > 4, lambda: (x * 2, y * 3), lambda: (y * 4, x * x))\n"
         "return a - b",
         "(x * 2 - y * 3) if lengths[0] > 4 else (y * 4 - x * x)",
+    ),
+    "cond, in a dict": Snippet(
+        f"{_NN}cond(lengths[0] > 4, lambda: {{'z': x * y}}, lambda: {{'z': x + y}})['z']",
+        _CHOICE.format(">"),
+    ),
+    "cond, of numbers": Snippet(
+        f"x * {_NN}cond(lengths[0] > 4, lambda: 2, lambda: 3)", "x * (2 if lengths[0] > 4 else 3)"
+    ),
+    "cond, without results": Snippet(
+        f"{_NN}cond(lengths[0] > 4, None, lambda: None)\n"
+        f"{_NN}cond(lengths[0] >= 4, lambda: None)\n{_NN}cond(lengths[0] > 4, lambda: None)\n"
+        f"{_NN}cond(lengths[0] >= 4, None, lambda: None)\nreturn x * 2",
+        "x * 2",
+    ),
+    "case, without a default": Snippet(
+        f"{_NN}case([(lengths[0] > 4, lambda: x + y), (lengths[0] > 5, lambda: x * y)])", "x * y"
+    ),
+    "switch_case, without a default": Snippet(
+        f"{_NN}switch_case(ids[1].astype('int32'), {{2: lambda: x * y, 1: lambda: x + y}})", "x * y"
+    ),
+    "while_loop, of one variable": Snippet(
+        f"{_NN}while_loop(lambda h: h.sum() < 900, lambda h: h * 2, [x * 0 + 1])[0]",
+        "x * 0 + 8",
+        gradients=False,
+    ),
+    "while_loop, of nested variables": Snippet(
+        f"{_NN}while_loop(lambda t, s: t < 3, lambda t, s: "
+        "(t + 1, [s[0] + s[1]['c'], {'c': s[1]['c'] * 2}]), "
+        "[lengths[0] * 0, [x * 1, {'c': y * 1}]])[1][0]",
+        "x + 7 * y",
+        gradients=False,
     ),
     "case": Snippet(
         f"{_NN}case([(lengths[0] > 4, lambda: x * 2), (lengths[1] > 4, lambda: x * y), "

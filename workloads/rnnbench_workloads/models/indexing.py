@@ -47,6 +47,8 @@ SNIPPETS = {
     ),
     "max over steps": Snippet("x.max(1)"),
     "best steps": Snippet("paddle.topk(x, 2, 1)[0]", "-np.sort(-x, 1)[:, :2]"),
+    # Where a row is over 64 times as long as k, topk sorts only a part of it.
+    "best of many": Snippet("paddle.topk(x.flatten(), 1)[0]", "x.max()[None]"),
     "cumsum": Snippet("x.cumsum(1)"),
     "flip": Snippet("paddle.flip(x, [1])"),
     "roll": Snippet("paddle.roll(x, 2, 1)"),

@@ -99,11 +99,15 @@ def _decay_arguments(o: Options, bias: Code) -> Arrays:
     return given
 
 
-def constructor(o: Options, table: Code, bias: Code, ours: bool = False) -> Code:
+def constructor(o: Options, parameters: Arrays, ours: bool = False) -> Code:
+    bias, others = parameters["bias"], [own for k, own in parameters.items() if k != "bias"]
     given: Arrays = {"learning_rate": Code("schedule") if o["rate"] == "scheduled" else RATE}
-    given.update(parameters=[table, bias], **_decay_arguments(o, bias), **tuned(o))
+    given.update(parameters=[*others, bias], **_decay_arguments(o, bias), **tuned(o))
+    if o["tensor_settings"]:
+        settings = {**DEFAULT_SETTINGS[o["optimizer"]], **tuned(o)}
+        given.update({k: call("paddle.full", [1], settings[k]) for k in ("beta1", "beta2")})
     if "group" in o["rate"]:
-        own = {"params": [table], "learning_rate": SHARE, **_group_settings(o)}
+        own = {"params": others, "learning_rate": SHARE, **_group_settings(o)}
         given["parameters"] = [own, {"params": [bias]}]
     if o["clip"] and not o["clip"].endswith("_"):
         given["grad_clip"] = call("paddle.nn." + CLIPS[o["clip"]][0], **CLIPS[o["clip"]][1])

@@ -16,11 +16,12 @@ from rnnbench_workloads.declare import Arrays, Expect
 from rnnbench_workloads.models.family import Family, Options
 from rnnbench_workloads.modes.helpers import HELPERS
 from rnnbench_workloads.modes.program import Program, block, layer_class
+from rnnbench_workloads.reference.arrays import finite_differences
 
 STEPS, FEATURES = 6, 4
 MODES = ("eager", "to_static", "static")
+SINCE_3 = ["optimizer.NAdam"]  # for `needs`, where what came with 3.0 has no name of its own
 _FLOATS = "x", "y"
-_NUDGE = 1e-5
 # How `x` lies in memory. A batch-first recurrent layer gives its output transposed.
 _LAYOUTS = {
     "contiguous": "",
@@ -35,6 +36,15 @@ class Snippet(NamedTuple):
     answer: str | Callable[..., Any] = ""  # in NumPy, as text or a function, if that differs
     modes: Sequence[str] = MODES
     given: Mapping[str, Any] = {}  # more inputs, which get no gradient
+    gradients: bool = True
+    views: bool = True  # `x` is also given as a view
+    needs: Sequence[str] = ()  # what Paddle must have, besides all that the text calls
+
+
+def script(text: str, answer: str | Callable[..., Any] = "x", **more: Any) -> Snippet:
+    """One that is run eagerly, on contiguous tensors and without gradients, unless `more` says."""
+    plain = {"modes": ("eager",), "gradients": False, "views": False}
+    return Snippet(text.strip(), answer, **{**plain, **more})  # type: ignore[arg-type]
 
 
 Table = Mapping[str, Snippet]
@@ -79,25 +89,28 @@ def _output(table: Table, o: Options) -> tuple[Arrays, Callable[..., Any], Any]:
     return inputs, forward, forward(inputs)
 
 
-def _has_gradients(out: Any) -> bool:
-    return bool(out.dtype.kind == "f" and np.isfinite(out).all())
+def _learning(own: Snippet, inputs: Arrays, out: Any) -> list[str]:
+    differentiable = own.gradients and out.dtype.kind == "f" and np.isfinite(out).all()
+    return [name for name in _FLOATS if name in inputs and differentiable]
 
 
 def expected(table: Table, o: Options) -> Arrays:
     inputs, forward, out = _output(table, o)
-    found: Arrays = {"out": out}
-    for name in (name for name in _FLOATS if name in inputs and _has_gradients(out)):
-        value, above = inputs[name], _cotangent(out.shape)
-        nudges = _NUDGE * np.eye(value.size).reshape(-1, *value.shape)
-        up, down = ([forward({**inputs, name: value + s * n}) for n in nudges] for s in (1, -1))
-        slopes = (np.subtract(up, down) * above).reshape(value.size, -1).sum(1) / (2 * _NUDGE)
-        found["grad " + name] = Expect(slopes.reshape(value.shape), 1e-7)
-    return found
+    learning = _learning(table[o["snippet"]], inputs, out)
+    if not learning:
+        return {"out": out}
+    found = finite_differences(
+        lambda v: {"out": forward({k: v[k] for k in inputs})},
+        {**inputs, "d_out": _cotangent(out.shape)},
+        learning,
+    )
+    return {name: own if name == "out" else Expect(own, 1e-7) for name, own in found.items()}
 
 
 def program(table: Table, o: Options, ours: bool = False) -> Program:
     inputs, out = _inputs(table, o), _output(table, o)[2]
-    learning = [name for name in _FLOATS if name in inputs and _has_gradients(out)]
+    own = table[o["snippet"]]
+    learning = _learning(own, inputs, out)
     model = "Model()"
     if o["mode"] == "to_static":
         model = f"paddle.jit.to_static(Model(), full_graph={o['full_graph']})"
@@ -106,7 +119,7 @@ def program(table: Table, o: Options, ours: bool = False) -> Program:
         f"out = {model}(*v.values())",
         "(out.flatten() * paddle.arange(out.size, dtype='float32').cos()).sum().backward()"
         * bool(learning),
-        f"return {{'out': out.numpy(), **{{'grad ' + k: gradient(v[k]) for k in {learning}}}}}",
+        f"return {{'out': np.array(out), **{{'grad ' + k: gradient(v[k]) for k in {learning}}}}}",
     ]
     names = {**HELPERS, "INPUTS": inputs}
     if o["mode"] == "static":
@@ -118,9 +131,11 @@ def program(table: Table, o: Options, ours: bool = False) -> Program:
             block("with graph.building():", f"{keep}(out=Model()({fed}))"),
             f"return {{**{{'grad ' + k: 0 * INPUTS[k] for k in {learning}}}, **graph.run()}}",
         ]
-    made = layer_class([], ", ".join(inputs), _body(table[o["snippet"]].text, o))
+    made = layer_class([], ", ".join(inputs), _body(own.text, o))
     # Views came with 2.6, and older releases index by other rules.
-    return Program(made + "\n" + block("def run():", *lines), names, ["Tensor.is_contiguous"])
+    return Program(
+        made + "\n" + block("def run():", *lines), names, ["Tensor.is_contiguous", *own.needs]
+    )
 
 
 def in_full_graph(*snippets: str) -> Callable[[Options], bool]:
@@ -130,9 +145,9 @@ def in_full_graph(*snippets: str) -> Callable[[Options], bool]:
 
 def family(table: Table) -> Family:
     def valid(o: Options) -> bool:
-        if o["mode"] != "eager" and (o["layout"], o["batch"]) != ("contiguous", STEPS - 1):
+        own, plain = table[o["snippet"]], (o["layout"], o["batch"]) == ("contiguous", STEPS - 1)
+        if not (plain or (own.views and o["mode"] == "eager")):
             return False  # a graph has no views
-        own = table[o["snippet"]]
         # Without `full_graph`, 3.3.1 raises on the lambdas that `static.nn` is given.
         traced = o["mode"] == "to_static" and "static.nn" not in own.text
         return o["mode"] in own.modes and (o["full_graph"] or traced)

@@ -39,6 +39,11 @@ OPTIONS: dict[str, Sequence[Any]] = {
     "dtype": ("float32", "float64"),
     "named": (False, True),
     "onednn": (False, True),
+    "idle": ("", "unused", "frozen"),  # a third parameter, which gets no gradient
+    "update": ("step", "minimize"),
+    # When a checkpoint is loaded: after each step, into a new optimiser, unless it says otherwise.
+    "reload": ("", "before the first step", "twice over", "after one more step"),
+    "tensor_settings": (False, True),  # Adam's betas
     "seed": range(1000),
 }
 
@@ -52,6 +57,15 @@ def _valid_sparse(o: Options) -> bool:
     return not (o["lazy"] and o["tied"]) and not (
         o["optimizer"] == "Adam" and o["decay"] in ("float", "L2", "L1")
     )
+
+
+def _valid_loop(o: Options) -> bool:
+    if o["reload"] and o["sequence"] != "save then load":
+        return False
+    if o["update"] == "minimize" and (o["mode"] == "static" or "group" in o["rate"]):
+        return False  # a graph has no other way, and groups have no such way
+    plain_adam = o["optimizer"] in ("Adam", "AdamW") and not o["lazy"]
+    return not o["tensor_settings"] or (plain_adam and o["tuning"] != "use_multi_tensor")
 
 
 def _valid_mode(o: Options) -> bool:
@@ -78,7 +92,9 @@ def valid(o: Options) -> bool:
         return False  # Paddle says that it has no such kernel
     if "group" in o["rate"] and o["clip"].startswith("global"):
         return False  # whether that norm spans the groups is a matter of taste
-    return optimiser.valid(o) and _valid_mode(o) and (not o["sparse"] or _valid_sparse(o))
+    if o["sparse"] and not _valid_sparse(o):
+        return False
+    return optimiser.valid(o) and _valid_loop(o) and _valid_mode(o)
 
 
 def suits_ours(o: Options) -> bool:
@@ -125,7 +141,12 @@ def model_class(o: Options, ours: bool = False) -> str:
     if o["form"] == "function":
         given = {"x": Code("ids"), "weight": Code("self.table.weight"), **_lookup_arguments(o)}
         rows = call("paddle.nn.functional.embedding", **given)
-    made = f"self.table = {constructor(o, ours)}", f"self.bias = {bias}"
+    made = [
+        "self.idle = self.create_parameter([2])" * bool(o["idle"]),
+        "self.idle.stop_gradient = True" * (o["idle"] == "frozen"),
+        f"self.table = {constructor(o, ours)}",
+        f"self.bias = {bias}",
+    ]
     return layer_class(made, "ids", [f"return {rows} + self.bias"])
 
 
@@ -136,7 +157,8 @@ def is_sparse_under(o: Options, *optimisers: str) -> bool:
 def first_values(o: Options) -> Arrays:
     rng = np.random.RandomState(o["seed"])
     table, bias = rng.standard_normal((o["rows"], o["width"])), rng.standard_normal([o["width"]])
-    return {"table": table.astype(o["dtype"]), "bias": bias.astype(o["dtype"])}
+    idle = {"idle": np.ones(2, o["dtype"])} if o["idle"] else {}
+    return {"table": table.astype(o["dtype"]), "bias": bias.astype(o["dtype"]), **idle}
 
 
 def batches(o: Options) -> list[list[Arrays]]:
@@ -195,7 +217,7 @@ def expected(o: Options) -> Arrays:
     start = {name: value.astype(np.float64) for name, value in first_values(o).items()}
     values = {name: value.copy() for name, value in start.items()}
     looked_up = []
-    trained = [] if o["mode"] == "export" else ["bias"] if o["form"] == "frozen" else list(values)
+    trained = [] if o["mode"] == "export" else [*["table"] * (o["form"] != "frozen"), "bias"]
     rules = {name: optimiser.rule(o, name) for name in trained}
     for step, own in enumerate(batches(o)):
         gradients = {name: np.zeros_like(value) for name, value in values.items()}

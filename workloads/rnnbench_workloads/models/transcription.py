@@ -14,6 +14,8 @@ _F = "paddle.nn.functional."
 _TAGS = [[0, 3, 1, 1, 2, 0], [2, 1, 3, 0, 0, 1], [3, 3, 2, 1, 0, 2]]
 _LABELS = [[1, 2, 0, 0], [2, 2, 1, 0], [1, 0, 0, 0]]
 _CLASS_WEIGHTS = [0.5, 2.0, 1.0, 3.0]
+_WEIGHTS = f"paddle.to_tensor({_CLASS_WEIGHTS})"
+_SHARES = np.eye(4, dtype=np.float32)[np.array(_TAGS)] / 2 + np.float32(1 / 8)
 
 
 def _ctc(
@@ -37,7 +39,7 @@ def _cross_entropy(reduction: str, weighted: bool, ignored: int, smoothing: floa
         return losses.cross_entropy(x, tags, weight, ignored, reduction, smoothing)
 
     options = f"ignore_index={ignored}, reduction={reduction!r}"
-    options += f", weight=paddle.to_tensor({_CLASS_WEIGHTS})" * weighted
+    options += f", weight={_WEIGHTS}" * weighted
     options += f", label_smoothing={smoothing}" * bool(smoothing)
     return Snippet(f"{_F}cross_entropy(x, tags, {options})", answer, given={"tags": _TAGS})
 
@@ -51,18 +53,21 @@ def _viterbi(framed: bool, part: int) -> Snippet:
     return Snippet(found if part else f"(100 * {found}).round().astype('int64')", answer)
 
 
+_WIDE = "paddle.set_default_dtype('float64')\nx, y = x.astype('float64'), y.astype('float64')\n"
 _BEAM_SEARCH = """
 def cell(token, state):
     state = paddle.tanh(state + token)
-    return state, state
+    return {scale}state, state
 decoder = paddle.nn.BeamSearchDecoder(
-    cell, 0, {end}, {width}, lambda token: {F}embedding(token, y[0]), lambda out: 3 * out
+    cell, 0, {end}, {width}, lambda token: {F}embedding(token, y[0]){head}
 )
 found = paddle.nn.dynamic_decode(decoder, x[:, 0], {steps}, {options})[0]
 return found{order}"""
 
 
-def _beam_search(width: int, end: int, **options: bool) -> Snippet:
+def _beam_search(width: int, end: int, plain: bool = False, **options: bool) -> Snippet:
+    """If `plain`, it is in float64, and the cell gives the scores itself."""
+
     def step(table: Any, token: int, state: Any) -> Any:
         return 3 * np.tanh(state + table[token]), np.tanh(state + table[token])
 
@@ -71,10 +76,12 @@ def _beam_search(width: int, end: int, **options: bool) -> Snippet:
 
     text = _BEAM_SEARCH.format(
         **{"F": _F, "end": end, "width": width, "steps": STEPS - 1},  # Paddle takes one more
+        scale="3 * " * plain,
+        head=", lambda out: 3 * out" * (not plain),
         options=", ".join(f"{name}={value}" for name, value in options.items()),
         order=".transpose([1, 0, 2])" * options.get("output_time_major", False),
     )
-    return Snippet(text.strip(), answer, ("eager",))
+    return Snippet(_WIDE * plain + text.strip(), answer, ("eager", "static"))
 
 
 SNIPPETS = {
@@ -110,13 +117,45 @@ SNIPPETS = {
     "cross_entropy, soft": Snippet(
         f"{_F}cross_entropy(x, shares, soft_label=True, reduction='sum')",
         lambda x, shares: -(losses.log_softmax(x) * shares).sum(),
-        given={"shares": np.eye(4, dtype=np.float32)[np.array(_TAGS)] / 2 + np.float32(1 / 8)},
+        given={"shares": _SHARES},
     ),
+    "cross_entropy, classes second, weighted": Snippet(
+        f"{_F}cross_entropy(x.transpose([0, 2, 1]), tags.unsqueeze(1), {_WEIGHTS}, axis=1)",
+        lambda x, tags: losses.cross_entropy(x, tags, np.array(_CLASS_WEIGHTS), -100, "mean"),
+        given={"tags": _TAGS},
+    ),
+    "cross_entropy, of one step, weighted": Snippet(
+        f"{_F}cross_entropy(x[0], tags[0], {_WEIGHTS})",
+        lambda x, tags: losses.cross_entropy(x[0], tags[0], np.array(_CLASS_WEIGHTS), -100, "mean"),
+        given={"tags": _TAGS},
+    ),
+    "cross_entropy, soft, weighted": Snippet(
+        f"{_F}cross_entropy(x, shares, {_WEIGHTS}, soft_label=True, reduction='sum')",
+        lambda x, shares: (
+            -((losses.log_softmax(x) * shares).sum(2) * (shares @ _CLASS_WEIGHTS)).sum()
+        ),
+        given={"shares": _SHARES},
+    ),
+    "cross_entropy, soft, smoothed": Snippet(
+        f"{_F}cross_entropy(x, shares, soft_label=True, reduction='sum', label_smoothing=0.2)",
+        lambda x, shares: -(losses.log_softmax(x) * (0.8 * shares + 0.05)).sum(),
+        given={"shares": _SHARES},
+    ),
+    # Paddle's softmax is vectorised by eights and sixteens.
+    **{
+        f"log_softmax, of {count} classes": Snippet(
+            f"{_F}log_softmax(paddle.tile(x, [1, 1, 130])[:, :, :{count}])[:, :, -2:]",
+            lambda x, count=count: losses.log_softmax(np.tile(x, 130)[:, :, :count])[:, :, -2:],
+            views=False,
+        )
+        for count in (7, 16, 17, 513)
+    },
     **{
         f"viterbi, {name}{', framed' * framed}": _viterbi(framed, part)
         for part, name in enumerate(("scores", "paths"))
         for framed in (False, True)
     },
+    "beam search, in float64, on the cell's own output": _beam_search(2, 3, plain=True),
     "greedy search": _beam_search(1, 3),
     "beam search": _beam_search(3, 3),
     "beam search, ended states kept": _beam_search(3, 1, impute_finished=True),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import io
 import os
 import tempfile
 from typing import Any
@@ -109,6 +110,6 @@ def serve(predictor: Any, inputs: Arrays) -> list[Any]:
 
 _USED: tuple[Any, ...] = (
     *(tensors, gradient, differentiate, drop_gradient, weights_of, load_weights, require_unchanged),
-    *(through_a_file, use_onednn, export, serve, Graph, copy),
+    *(through_a_file, use_onednn, export, serve, Graph, copy, io, tempfile),
 )
 HELPERS = {"np": np, **{helper.__name__: helper for helper in _USED}}

@@ -8,39 +8,50 @@ from rnnbench_workloads.models.optimiser import RATE, SHARE
 from rnnbench_workloads.modes.helpers import HELPERS
 from rnnbench_workloads.modes.program import Code, Program, block, input_spec, settings
 
-_PARAMETERS = {"table": "model.table.weight", "bias": "model.bias"}
-_LOAD = [f"{own}.set_value(START[{name!r}])" for name, own in _PARAMETERS.items()]
+_GUARD = "with paddle.utils.unique_name.guard():"  # a new model must have the names of the first
+_SAVE = "saved = [through_a_file(part.state_dict()) for part in (model, optimizer)]"
+_RESTORE = "model.set_state_dict(saved[0])\noptimizer.set_state_dict(saved[1])"
+
+
+def _parameters(o: Options) -> dict[str, Code]:
+    every = {"idle": "model.idle", "table": "model.table.weight", "bias": "model.bias"}
+    return {name: Code(own) for name, own in every.items() if name != "idle" or o["idle"]}
+
+
+def _loaded(o: Options) -> list[str]:
+    return [f"{own}.set_value(START[{name!r}])" for name, own in _parameters(o).items()]
 
 
 def _made(o: Options, ours: bool) -> list[str]:
     schedule = (
         f"schedule = paddle.optimizer.lr.ExponentialDecay(learning_rate={RATE}, gamma={SHARE})"
     )
-    made = optimiser.constructor(o, Code(_PARAMETERS["table"]), Code(_PARAMETERS["bias"]), ours)
+    made = optimiser.constructor(o, _parameters(o), ours)
     return ["model = Model()", schedule * (o["rate"] == "scheduled"), f"optimizer = {made}"]
 
 
 def _eager(o: Options, ours: bool) -> list[str]:
-    made, step, lookups = [*_made(o, ours), *_LOAD], "optimizer.step()", range(o["lookups"])
+    made, lookups = [*_made(o, ours), *_loaded(o)], range(o["lookups"])
     made += ["model = paddle.jit.to_static(model, full_graph=True)"] * (o["mode"] == "to_static")
-    again = []
-    if o["sequence"] == "save then load":  # the new model must have the names of the first
-        guard = "with paddle.utils.unique_name.guard():"
-        made, step = [block(guard, *made)], block(guard, step)
-        again = [
-            "saved = [through_a_file(part.state_dict()) for part in (model, optimizer)]",
-            *made,
-            "model.set_state_dict(saved[0])",
-            "optimizer.set_state_dict(saved[1])",
-        ]
+    step = "optimizer.step()" if o["update"] == "step" else "optimizer.minimize(loss)"
+    before, after = [], []
+    if o["sequence"] == "save then load":
+        made, step = [block(_GUARD, *made)], block(_GUARD, step)
+        after = [_SAVE, *made, _RESTORE] * (2 if o["reload"] == "twice over" else 1)
+        before = after * (o["reload"] == "before the first step")
+    if o["reload"] == "after one more step":
+        after = [_SAVE, "loss = model(v['ids0']).sum()", "loss.backward()", step]
+        after += ["optimizer.clear_grad()", _RESTORE]
     terms = [f"(out{n} * v['d_rows{n}']).sum()" for n in lookups]
     terms += ["(model.table.weight * v['d_table']).sum()"] * o["tied"]
     backward = block(
         "for v in map(tensors, batches):",
         *(f"out{n} = model(v['ids{n}'])" for n in lookups),
-        f"({' + '.join(terms)}).backward()",
+        f"loss = {' + '.join(terms)}",
+        "loss.backward()",
         *(f"rows.append(out{n}.numpy())" for n in lookups),
     )
+    freed = _parameters(o).values() if o["sequence"] == "freed gradients" else ()
     loop = block(
         "for step, batches in enumerate(BATCHES):"
         if o["rate"] == "set"
@@ -50,15 +61,11 @@ def _eager(o: Options, ours: bool) -> list[str]:
         f"optimizer.set_lr({RATE} * {SHARE}**step)" * (o["rate"] == "set"),
         step,
         "optimizer.clear_grad()",
-        *(
-            f"drop_gradient({p})"
-            for p in _PARAMETERS.values()
-            if o["sequence"] == "freed gradients"
-        ),
+        *(f"drop_gradient({own})" for own in freed),
         "schedule.step()" * (o["rate"] == "scheduled"),
-        *again,
+        *after,
     )
-    return [*made, loop]
+    return [*made, *before, loop]
 
 
 def _static(o: Options, ours: bool) -> list[str]:
@@ -68,7 +75,7 @@ def _static(o: Options, ours: bool) -> list[str]:
     building = block(
         "with graph.building():",
         model,
-        "graph.parameters.update(table=model.table.weight, bias=model.bias)",
+        f"graph.parameters.update({_parameters(o)})",
         f"graph.fetches.update({outputs})",
         f"loss = graph.loss({used})",
         *made,
@@ -83,14 +90,15 @@ def _exported(o: Options, ours: bool) -> list[str]:
     spec = input_spec("ids", table.batches(o)[0][0]["ids0"], [0])
     served = (f"rows += serve(predictor, {{'ids': batch['ids{n}']}})" for n in range(o["lookups"]))
     exported = f"predictor = export(model, [{spec}])"
-    return ["model = Model()", *_LOAD, exported, block("for (batch,) in BATCHES:", *served)]
+    return ["model = Model()", *_loaded(o), exported, block("for (batch,) in BATCHES:", *served)]
 
 
 def program(o: Options, ours: bool = False) -> Program:
     lines = {"static": _static, "export": _exported}.get(o["mode"], _eager)(o, ours)
     value = "np.array(graph.stored({}))" if o["mode"] == "static" else "{}.numpy()"
     found = {
-        f"update of {k}": Code(f"{value.format(p)} - START[{k!r}]") for k, p in _PARAMETERS.items()
+        f"update of {k}": Code(f"{value.format(p)} - START[{k!r}]")
+        for k, p in _parameters(o).items()
     }
     found["rows"] = Code("np.concatenate([each.ravel() for each in rows])")
     run = block("def run():", *settings(o), "rows = []", *lines, f"return {found}")

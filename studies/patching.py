@@ -1,4 +1,4 @@
-"""Declares planted faults, and makes an environment whose Paddle is patched as it is imported."""
+"""Makes an environment whose Paddle is patched as it is imported."""
 
 from __future__ import annotations
 
@@ -11,34 +11,7 @@ import sys
 import venv
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
-
-MODULES = ("layers", "loops", "tables", "graphs", "unseen")
-
-
-class Plant(NamedTuple):
-    apply: Callable[[], None]
-    kind: str
-    source: str  # the report or the repair that it is modelled on
-
-
-PLANTS: dict[str, Plant] = {}
-
-
-def plant(kind: str, source: str = "") -> Callable[[Callable[[], None]], Callable[[], None]]:
-    def register(apply: Callable[[], None]) -> Callable[[], None]:
-        assert apply.__name__ not in PLANTS
-        PLANTS[apply.__name__] = Plant(apply, kind, source)
-        return apply
-
-    return register
-
-
-def every_plant() -> dict[str, Plant]:
-    """This imports Paddle."""
-    for name in MODULES:
-        importlib.import_module(f"{__package__}.{name}")
-    return PLANTS
+from typing import Any
 
 
 def wrap(owner: Any, name: str, replacement: Callable[..., Any]) -> None:
@@ -53,8 +26,8 @@ def wrap(owner: Any, name: str, replacement: Callable[..., Any]) -> None:
 
 
 @functools.cache  # a .pth file is read twice where lib64 links to lib
-def after_import(*changes: Callable[[Any], None] | str) -> None:
-    """Each is a function of the module `paddle`, or the name of a plant."""
+def after_import(*changes: Callable[[Any], None]) -> None:
+    """Each is a function of the module `paddle`."""
 
     class Finder(importlib.abc.MetaPathFinder):
         def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
@@ -69,7 +42,7 @@ def after_import(*changes: Callable[[Any], None] | str) -> None:
             def execute_and_change(module: Any) -> None:
                 execute(module)
                 for change in changes:
-                    every_plant()[change].apply() if isinstance(change, str) else change(module)
+                    change(module)
 
             spec.loader.exec_module = execute_and_change
             return spec
@@ -82,9 +55,5 @@ def environment_with(folder: Path, *lines: str) -> str:
     venv.create(folder, symlinks=True)
     (packages,) = folder.glob("lib/*/site-packages")
     own = [f"import site; site.addsitedir({path!r})" for path in site.getsitepackages()]
-    (packages / "planted.pth").write_text("\n".join([*own, str(Path(__file__).parents[2]), *lines]))
+    (packages / "planted.pth").write_text("\n".join([*own, str(Path(__file__).parents[1]), *lines]))
     return str(folder)
-
-
-def planted_in(folder: Path, *names: str) -> str:
-    return environment_with(folder, f"import {__name__} as p; p.after_import(*{names!r})")
