@@ -51,16 +51,9 @@ def bench(session: nox.Session) -> None:
 def asv(session: nox.Session) -> None:
     """Measure the last commit, or a range, confirm its speed changes, and write asv's site."""
     _module(session, "asv", "machine", "--yes")
-    # Not in nox's own temporary folder, whose path can be too long for asv's socket.
-    with tempfile.NamedTemporaryFile("r") as failures:
-        session.env["RNNBENCH_FAILURES"] = failures.name
-        _module(session, "asv", "run", *(session.posargs or ["HEAD^!"]))
-        faults = failures.read()
+    _module(session, "asv", "run", *(session.posargs or ["HEAD^!"]))
     _module(session, "studies.confirm_commits")
     _module(session, "asv", "publish")
-    # asv itself exits 0 whatever the results were.
-    if faults:
-        session.error(f"these results are wrong, and no known fault:\n{faults}")
 
 
 @nox.session

@@ -9,9 +9,10 @@ from pathlib import Path
 from rnnbench.asv.tracks import Track, asv_classes, asv_version
 from rnnbench.catalogue import cases
 from rnnbench.catalogue.definitions import version_of
-from rnnbench.measuring.measure import measure
+from rnnbench.measuring.measure import REFERENCE, measure
 from rnnbench.records.base import decode, encode
 from rnnbench.records.measurement import Measurement
+from rnnbench.records.outcome import Outcome
 from rnnbench.records.place import History, Place
 from rnnbench.records.settings import DEFAULTS
 from rnnbench.results.store import Store
@@ -25,8 +26,11 @@ from rnnbench.targets.options import settings_from_environment
 _SETTINGS = settings_from_environment()
 
 
-def _keep_for_the_pages(result: Measurement, build: Build) -> None:
-    """asv's files have no room for quartiles, or for the build's record."""
+def _keep_for_the_pages(result: Measurement, build: Build) -> Outcome:
+    """asv's files have no room for quartiles, or for the build's record.
+
+    The store also sets the time at the pace of those before it, so asv compares their ratios.
+    """
     if commit := os.environ.get("ASV_COMMIT"):
         root = Path(os.environ["ASV_CONF_DIR"])
         depth = int(tools.run(["git", "rev-list", "--count", commit], cwd=root))
@@ -35,14 +39,9 @@ def _keep_for_the_pages(result: Measurement, build: Build) -> None:
         place = Place(
             history=History.SUITE, label=commit[:8], version=paddle, position=depth, title=subject
         )
-        Store(root / "results", _SETTINGS).add(place.under(build.spec.flags), result, build.record)
-
-
-def _tell_nox(result: Measurement) -> None:
-    if result.fails(strict=False) and (path := os.environ.get("RNNBENCH_FAILURES")):
-        with open(path, "a", encoding="utf-8") as file:
-            commit = os.environ.get("ASV_COMMIT", "")[:8]
-            print(f"{commit} {result.id}: {result.verdict}\n  {result.rerun}", file=file)
+        store = Store(root / "results", _SETTINGS)
+        return store.add(place.under(build.spec.flags), result, build.record)
+    return result
 
 
 def _measured(folder: str, case: cases.Benchmark) -> Measurement:
@@ -51,12 +50,9 @@ def _measured(folder: str, case: cases.Benchmark) -> Measurement:
     if not path.exists():
         with contextlib.ExitStack() as stack:
             build = stack.enter_context(Build(os.environ.get("RNNBENCH_TARGET"), _SETTINGS))
-            spec = os.environ.get("RNNBENCH_REFERENCE")
-            reference = stack.enter_context(Build.yardstick(spec, _SETTINGS)) if spec else None
-            result = measure(build, case, reference=reference)
-            _keep_for_the_pages(result, build)
-            _tell_nox(result)
-            write_json(path, encode(result))
+            name = os.environ.get("RNNBENCH_REFERENCE") or REFERENCE
+            result = measure(build, case, stack.enter_context(Build.yardstick(name, _SETTINGS)))
+            write_json(path, encode(_keep_for_the_pages(result, build)))
     return decode(read_json(path), Measurement)
 
 

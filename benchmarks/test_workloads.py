@@ -1,8 +1,8 @@
-"""`pytest benchmarks`: the same declarations, checked and then timed by pytest-benchmark."""
+"""`pytest benchmarks`: the same declarations, checked and timed in lockstep."""
 
 from __future__ import annotations
 
-import contextlib
+import itertools
 import os
 import time
 from collections.abc import Iterator
@@ -11,39 +11,31 @@ from typing import Any
 import pytest
 
 from rnnbench.catalogue import cases
-from rnnbench.checking.check import check, conclude
-from rnnbench.checking.steps import CheckedModel
-from rnnbench.measuring.lockstep import TimedCase
-from rnnbench.measuring.measure import beside_reference
-from rnnbench.measuring.memory import measure_memory
-from rnnbench.measuring.timing import beside, warm_up
-from rnnbench.records.base import encode, extended
+from rnnbench.measuring.measure import REFERENCE, measure
+from rnnbench.records.base import encode
 from rnnbench.records.measurement import Measurement
 from rnnbench.records.outcome import Outcome
 from rnnbench.support.errors import RnnbenchError
 from rnnbench.targets.build import Build
-from rnnbench.targets.host import timing_cores
 from rnnbench.targets.options import settings_from_environment
 
 SETTINGS = settings_from_environment()
 
 
-class _WorkerClock:
-    """Stands still while a step is fed, sent and checked, so that only the step itself is timed."""
+class _Replay:
+    """A clock that moves by the steps that were timed in lockstep, in other processes."""
 
     def __init__(self) -> None:
-        self._travel = 0.0
+        self._now = 0.0
 
     def now(self) -> float:
-        return time.perf_counter() - self._travel
+        return self._now + 1e-9 * time.monotonic()  # its resolution is probed by waiting for it
 
-    def step(self, model: CheckedModel) -> None:
-        start = time.perf_counter()
-        seconds = model.step()
-        self._travel += time.perf_counter() - start - seconds
+    def advance(self, times: Iterator[float]) -> None:
+        self._now += next(times)
 
 
-CLOCK = _WorkerClock()
+CLOCK = _Replay()
 
 
 def _build(spec: str | None) -> Iterator[Build]:
@@ -61,9 +53,13 @@ def build() -> Iterator[Build]:
 
 
 @pytest.fixture(scope="session")
-def reference() -> Iterator[Build | None]:
-    spec = os.environ.get("RNNBENCH_REFERENCE")
-    yield from _build(spec) if spec else [None]
+def reference() -> Iterator[Build]:
+    yield from _build(os.environ.get("RNNBENCH_REFERENCE") or REFERENCE)
+
+
+def _rounds(result: Measurement) -> list[float]:
+    pace, seconds = result.pace or 0, result.seconds or 0
+    return [ratio * pace for ratio in result.reference_ratios] or [seconds]
 
 
 def _group(outcome: Outcome) -> str:
@@ -81,26 +77,28 @@ def _report(outcome: Outcome) -> None:
 
 @pytest.mark.benchmark(timer=CLOCK.now)
 @pytest.mark.parametrize("case", cases.benchmarks(SETTINGS), ids=lambda case: str(case.id))
-def test_step(benchmark: Any, build: Build, reference: Build | None, case: cases.Benchmark) -> None:
-    outcome = check(build, case)
-    if not outcome.verdict.ran or outcome.fails(strict=False):
-        _report(outcome)
-    benchmark.group = _group(outcome)
-    info = benchmark.extra_info
-    info.update(id=str(case.id), build=encode(build.record), settings=encode(SETTINGS.conditions))
-    info["memory"] = encode(measure_memory(build, case))
-    with contextlib.ExitStack() as stack:
-        worker = stack.enter_context(build.worker(case.implementation.framework))
-        model = CheckedModel(worker, case, SETTINGS)
-        warm_up(model, 2.0)
-        with beside(timing_cores(SETTINGS)):
-            benchmark(CLOCK.step, model)
-        outcome = conclude(model.confirm(), build, case, None)
-    if reference:
-        own = TimedCase(build, case, outcome, model.evidence)
-        ratio = beside_reference(extended(outcome, Measurement), own, reference)
-        info.update(reference=reference.name, reference_ratio=ratio.reference_ratio)
-        info.update(reference_interval=ratio.reference_interval)
-    benchmark.group = _group(outcome)
-    info.update(verdict=outcome.verdict.value, known=outcome.known, path=outcome.path)
-    _report(outcome)
+def test_step(
+    benchmark: Any, build: Build, reference: Build, paces: dict[str, float], case: cases.Benchmark
+) -> None:
+    """Each round is a pair of processes: their ratio, at the pace of the run compared with."""
+    result = measure(build, case, reference).at_pace(paces.get(case.id))
+    if not result.seconds or result.fails(strict=False):
+        _report(result)
+    benchmark.group = _group(result)
+    benchmark.extra_info.update(
+        id=str(case.id),
+        build=encode(build.record),
+        settings=encode(SETTINGS.conditions),
+        memory=encode(result.memory),
+        pace=result.pace,
+        reference=result.reference,
+        reference_ratio=result.reference_ratio,
+        reference_interval=result.reference_interval,
+        verdict=result.verdict.value,
+        known=result.known,
+        path=result.path,
+    )
+    times = _rounds(result)
+    # A profiler, or pytest-benchmark's own last call, may ask for more.
+    benchmark.pedantic(CLOCK.advance, (itertools.cycle(times),), rounds=len(times))
+    _report(result)

@@ -8,7 +8,8 @@ from pathlib import Path
 from rnnbench.asv.tracks import Track, asv_classes, asv_version
 from rnnbench.catalogue import cases
 from rnnbench.catalogue.definitions import version_of
-from rnnbench.operations.survey import REFERENCE, Plan, survey
+from rnnbench.measuring.measure import REFERENCE
+from rnnbench.operations.survey import Plan, survey
 from rnnbench.records.outcome import Outcome
 from rnnbench.records.place import Place
 from rnnbench.results.store import Store

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from rnnbench.catalogue import cases
+from rnnbench.catalogue.definitions import version_of
 from rnnbench.checking import record
 from rnnbench.checking.known import same_way
 from rnnbench.records.base import SCHEMA, encode
@@ -21,7 +22,7 @@ from rnnbench.records.catalogue import Recorded, ShippedRecord
 from rnnbench.records.outcome import Outcome
 from rnnbench.records.place import History
 from rnnbench.records.report import Verdicts
-from rnnbench.records.settings import Settings
+from rnnbench.records.settings import DEFAULTS, Settings
 from rnnbench.records.verdict import Verdict
 from rnnbench.results import archive
 from rnnbench.results.places import place_of
@@ -78,6 +79,26 @@ def _joined(reports: Iterable[Verdicts]) -> ShippedRecord:
     )
 
 
+def _ratios(stored: archive.Archive) -> dict[str, dict[str, dict[str, float]]]:
+    current = {
+        c.id: version_of(c.workload, DEFAULTS) for c in cases.benchmarks(DEFAULTS) if c.train
+    }
+    found: dict[str, dict[str, dict[str, float]]] = {}
+    for series in reversed(stored.series()):
+        where = series.history, series.machine.machine, series.settings, series.flags
+        if series.reference and where == (History.RELEASES, MACHINE, DEFAULTS.conditions, ""):
+            for column in series.ordered():
+                own = {
+                    str(case_id): round(result.reference_ratio, 3)
+                    for case_id, result in column.results.items()
+                    if result.reference_ratio
+                    and current.get(case_id) == result.definition.version
+                    and case_id.implementation in ("eager", "fluid")
+                }
+                found.setdefault(series.reference, {}).update({column.label: own} if own else {})
+    return found
+
+
 def regenerate(path: Path = record.FILE) -> None:
     stored = archive.read(RESULTS)
     if stored.problems:
@@ -91,6 +112,7 @@ def regenerate(path: Path = record.FILE) -> None:
     shipped = _joined(sorted(reports, key=lambda r: (place_of(r).order, r.settings.size)))
     lines = ",\n".join(json.dumps(encode(result)) for result in shipped.results)
     heading = f'"schema": {SCHEMA}, "commits": {json.dumps(shipped.commits, indent=0)}'
+    heading += f', "ratios": {json.dumps(_ratios(stored))}'
     write_text(path, f'{{{heading}, "results": [\n{lines}\n]}}\n')
 
 

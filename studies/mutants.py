@@ -2,7 +2,7 @@
 
 python -m studies.mutants LOG SEED COUNT    try those that LOG lacks; stop and start at will
 
-The operators are Cosmic Ray's. A mutant meets only the cases that run its line, the quickest first.
+The operators are Cosmic Ray's. A mutant meets only the cases that run its line.
 """
 
 from __future__ import annotations
@@ -105,6 +105,7 @@ def _attempt(found: reach.Reach, mutant: Mutant) -> dict[str, Any]:
     first = _statement_starts((reach.PADDLE / mutant.file).read_text())[mutant.line]
     lines = (found.cases[mutant.file].get(str(n), ()) for n in range(first, mutant.line + 1))
     ids = sorted({own for ids in lines for own in ids if own}, key=found.seconds.__getitem__)
+    ids.sort(key=lambda own: not own.startswith("sweep"))  # they are the likeliest to catch it
     caught = _caught_by(mutant, ids) if ids else None
     fate = "caught" if caught else "survived" if ids else "not run"
     return {"schema": 1, **mutant._asdict(), "fate": fate, "caught_by": caught}

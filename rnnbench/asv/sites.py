@@ -7,12 +7,13 @@ import shutil
 import tempfile
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from asv.results import Results
 
-from rnnbench.asv import project, timeline, viewer, writer
+from rnnbench.asv import grid, project, timeline, viewer, writer
 from rnnbench.asv.files import INDEX, Index, ResultFile, result_paths
 from rnnbench.records.place import History
 from rnnbench.results.archive import Archive
@@ -53,6 +54,12 @@ def _our_commits(results: Path, scratch: Path) -> tuple[Path, list[str]]:
     return scratch / "asv.conf.json", tools.run(["git", "rev-list", "HEAD"], cwd=root).split()
 
 
+def _is_about(history: History, implementation: str) -> bool:
+    if history is History.SUITE:
+        return implementation == "fixed"
+    return implementation not in ("fixed", "torch", "onnx")
+
+
 def _publish(archive: Archive, results: Path, history: History, target: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
@@ -70,12 +77,13 @@ def _publish(archive: Archive, results: Path, history: History, target: Path) ->
         if not result_paths(scratch / history):
             raise CannotRun("it has no usable results")
         index = Index(scratch / history / INDEX)
-        if history is History.SUITE:
-            index.add_missing(Index.read(results / history / INDEX))
+        if history is History.SUITE and (results / history / INDEX).exists():
+            index.add_missing(Index.read(results / history / INDEX))  # as `asv run` left it
         else:
             writer.complete_index(index, archive, history)
         _write_inert(index.path, index.data)
         project.asv(config, "publish", "--no-pull", f"--html-dir={scratch / 'html'}")
+        grid.redraw(scratch / "html", partial(_is_about, history))
         viewer.name_builds(scratch / "html")
         try:
             viewer.bring_scripts(scratch / "html")

@@ -20,6 +20,11 @@ class Track(NamedTuple):
     unit: str
     read: Callable[[Outcome], float | None]
     version: str | None = None  # if it does not follow the workload's
+    fails: bool = False  # on a new fault. The others have a value that shows it
+
+
+class NewFault(Exception):
+    pass
 
 
 def _track(metric: Metric, *verdicts: Verdict) -> Track:
@@ -28,7 +33,7 @@ def _track(metric: Metric, *verdicts: Verdict) -> Track:
             return metric.read(result)
         return None
 
-    return Track(metric.title, metric.unit.value, read)
+    return Track(metric.title, metric.unit.value, read, fails=verdicts == (Verdict.PASS,))
 
 
 # A wrong result's time has a graph of its own, so that it can never show as an improvement.
@@ -71,7 +76,10 @@ def asv_classes(
 
     def method(group: str, track: Track, version: str) -> Callable[..., float]:
         def track_value(self: object, *arguments: str) -> float:
-            value = track.read(result_of(*arguments[:-1], groups[group][arguments[-1]]))
+            result = result_of(*arguments[:-1], groups[group][arguments[-1]])
+            if track.fails and result.fails(strict=False):  # so that asv exits 2
+                raise NewFault(f"{result.id}: {result.verdict}\n{result.detail}\n{result.rerun}")
+            value = track.read(result)
             return math.nan if value is None else value
 
         title = f"{group}: {track.title}"

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
@@ -27,6 +27,7 @@ class Benchmark:
     implementation: Implementation
     phase: str
     variant: str = ""
+    own_dims: Mapping[str, int] = field(default_factory=dict)  # in place of the settings'
 
     @property
     def id(self) -> CaseId:
@@ -63,7 +64,8 @@ class Benchmark:
         if settings.size not in self.workload.sizes:
             raise UsageError(f"{self.workload.name} has no size {settings.size}: choose another")
         sizes = self.workload.sizes[settings.size]
-        return {name: settings.dims.get(name, int(value)) for name, value in sizes.items()}
+        given = {**settings.dims, **self.own_dims}
+        return {name: given.get(name, int(value)) for name, value in sizes.items()}
 
     def inputs(self, settings: Settings) -> Arrays:
         rng = np.random.RandomState(settings.seed)

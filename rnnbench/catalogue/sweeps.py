@@ -55,11 +55,11 @@ SUBJECTS = {
     "transcription": Subject(
         "transcription", {}, "CTC, cross-entropy, Viterbi and beam search", _ALL[:3], _ALL
     ),
-    "training": Subject("training", {}, "other ways to call an optimiser or a clip", (), _EAGER),
-    "saving": Subject("saving", {}, "saving, loading, exporting and serving", _EAGER, _EAGER),
-    "programs": Subject(
-        "programs", {}, "whole models: trained, resumed and served", (), _ALL, True
+    "training": Subject(
+        "training", {}, "other ways to call an optimiser or a clip", (), ("eager", "static")
     ),
+    "saving": Subject("saving", {}, "saving, loading, exporting and serving", _EAGER, _EAGER),
+    "programs": Subject("programs", {}, "whole models: trained, resumed and served", (), _ALL),
     "dense_tables": Subject(
         "tables", {"sparse": False, **_PLAIN_LOOP}, "dense tables under each optimiser", _ALL
     ),

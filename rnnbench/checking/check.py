@@ -31,6 +31,7 @@ _Result = TypeVar("_Result", bound=Outcome)
 
 def _rerun(build: Build, case: Case, dims: Mapping[str, int]) -> str:
     own_dims = {name: value for name, value in build.settings.dims.items() if name in dims}
+    own_dims.update(case.own_dims if isinstance(case, Benchmark) else {})
     settings = replace(build.settings, dims=own_dims, flags=build.spec.flags)
     return shlex.join(["rnnbench", "check", *build.arguments, "-k", case.id, *as_options(settings)])
 

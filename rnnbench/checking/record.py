@@ -33,6 +33,10 @@ def whom() -> dict[str, dict[str, list[Any]]]:
     return dict(read_json(WHOM_FILE)["faults"])
 
 
+def ratio(release: str, case_id: str, yardstick: str) -> float | None:
+    return _read().ratios.get(yardstick, {}).get(release, {}).get(case_id)
+
+
 def stock_commit(release: str, flavour: str | None) -> str | None:
     return _read().commits.get(f"{flavour} {release}")
 

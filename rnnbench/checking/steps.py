@@ -72,10 +72,15 @@ class LoadedModel:
             seed=settings.seed,
         )
         self.build_seconds: float = loaded["seconds"]
+        self.import_seconds: float = loaded["import_seconds"]
         self.batches: int = loaded["batches"]
         self.learns: bool = loaded["learns"]
         self.batch = -1
         self.shapes = min(self.batches, _SHAPES)  # so many steps meet every shape
+
+    def meet_every_shape(self) -> None:
+        """These steps may compile, so they are no part of a step's time or needs."""
+        self.first_steps = [self.step(sharing=True) for _ in range(self.shapes)]
 
     def feed(self, batch: int | None = None) -> None:
         self.batch = (self.batch + 1 if batch is None else batch) % self.batches
@@ -105,9 +110,7 @@ class CheckedModel(LoadedModel):
         # A model that learns has a reference only for a step from its first state. That is costly
         # to compare, so of the processes that share `evidence` only the first does.
         self._at_first_state = not self.evidence.digests
-        self.first_step_seconds = self.step()
-        for _ in range(1, self.shapes):
-            self.step()
+        self.meet_every_shape()
 
     def _compare(self) -> None:
         expected = answers.of_benchmark(self.case, self.settings, self.batch)

@@ -33,6 +33,7 @@ FORMATS: dict[str, tuple[Callable[[Report], str], str]] = {
 class Delivery:
     files: dict[str, Path]  # by format
     resume: bool = False
+    verbose: bool = True
 
     def _deliver(self, report: Report, baseline: BaselineFile | AuditBaseline | None) -> bool:
         """One output that fails costs no other. False if any did."""
@@ -46,7 +47,7 @@ class Delivery:
                 write_text(path, render(report))
             except RnnbenchError as error:
                 failures.append(str(error))
-        terminal.show(report)
+        terminal.show(report, self.verbose)
         for failure in failures:
             console.say_error(failure)
         return not failures

@@ -11,11 +11,11 @@ from click import argument, option
 from rnnbench.cli import options
 from rnnbench.cli.delivery import Delivery
 from rnnbench.measuring.compare import Rule
+from rnnbench.measuring.measure import REFERENCE
 from rnnbench.operations import bisect as bisecting
 from rnnbench.operations import history as recording
 from rnnbench.operations import merge as merging
 from rnnbench.operations import publish as publishing
-from rnnbench.operations.survey import REFERENCE
 from rnnbench.output.console import say
 from rnnbench.records.settings import Settings
 from rnnbench.records.verdict import Status

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -12,6 +13,7 @@ from rnnbench.cli import options, outputs
 from rnnbench.cli.delivery import Delivery
 from rnnbench.cli.history import publish
 from rnnbench.measuring.compare import Rule
+from rnnbench.measuring.measure import REFERENCE
 from rnnbench.operations import check as checking
 from rnnbench.operations import compare as comparing
 from rnnbench.operations import fuzz as fuzzing
@@ -29,7 +31,12 @@ from rnnbench.targets.options import parse_flags
 @options.target
 @options.globs
 @options.switch("--quick", "A first look: the workloads only, tiny and briefly.")
-@option("--reference", metavar="TARGET", help="Also time each benchmark beside this build.")
+@option(
+    "--reference",
+    metavar="TARGET",
+    help=f"The yardstick for times.  [default: {REFERENCE}, unless tiny or on a GPU]",
+)
+@options.switch("--verbose", "List every case. Without it, only -k does that.")
 @options.strict
 @options.baseline
 @options.accept
@@ -44,6 +51,7 @@ def run(
     globs: Sequence[str],
     quick: bool,
     reference: str | None,
+    verbose: bool,
     strict: bool,
     baseline: Path | None,
     accept: bool,
@@ -54,7 +62,7 @@ def run(
     require_writable(results, "--results")
     site, known = site_folder(results, output), BaselineFile.read(baseline, accept, settings.device)
     earlier = known.results if known else None
-    return deliver(
+    return replace(deliver, verbose=verbose or bool(globs))(
         lambda journal: running.run(
             settings, journal, results, target, globs, quick, reference, strict, earlier
         ),
@@ -104,7 +112,7 @@ def check(
     metavar="SECONDS",
     help="For each benchmark, on average. Those in doubt get more.",
 )
-@options.switch("--quick", "A first answer: eager mode only, at a threshold of 10%.")
+@options.switch("--quick", "Check everything, but time only eager mode, at a threshold of 10%.")
 @options.switch("--profile", "List the operators, packages and flags that differ.")
 @options.flags("--base-flag", "the base alone")
 @options.flags("--new-flag", "the new build alone")
@@ -136,11 +144,10 @@ def compare(
     share = comparing.QUICK_THRESHOLD if quick else Rule.threshold
     share = share if threshold is None else options.share(threshold)
     rise = options.share(memory_threshold, "--memory-threshold")
-    chosen = globs or (comparing.QUICK_GLOBS if quick else ())
     budget = comparing.QUICK_BUDGET if quick and budget is None else budget
     return deliver(
         lambda journal: comparing.compare(
-            settings, journal, first, second, chosen, share, budget, profile, strict, rise
+            settings, journal, first, second, globs, share, budget, profile, strict, rise, quick
         )
     )
 

@@ -23,8 +23,11 @@ from rnnbench.records.comparison import Comparison, Pair
 from rnnbench.records.outcome import Outcome
 from rnnbench.records.verdict import Judgement
 from rnnbench.support.errors import UsageError
+from rnnbench.support.text import duration
 from rnnbench.targets.build import Build
 from rnnbench.targets.worker import Failure
+
+_START_RATIO, _START_SECONDS = 1.25, 0.2
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,11 @@ def time_pair(sides: Sequence[TimedCase], number: int, core: int | None = None) 
         tails=(stats.tail(base.times), stats.tail(new.times)),
         peaks=(base.peak, new.peak),
         growths=(base.growth, new.growth),
+        imports=(base.import_seconds, new.import_seconds),
+        starts=(
+            base.build_seconds + sum(base.first_steps),
+            new.build_seconds + sum(new.first_steps),
+        ),
         steps=min(len(base.times), len(new.times)),
         cost=time.monotonic() - start,
     )
@@ -98,11 +106,26 @@ def log_ratios(pairs: Sequence[Pair]) -> list[float]:
     return [math.log(pair.seconds[1] / pair.seconds[0]) for pair in pairs]
 
 
+def slower_starts(pairs: Sequence[Pair]) -> list[str]:
+    """In words. A start is timed once in each process, and not in lockstep, so it must be slower
+    by far in every pair.
+    """
+    found = []
+    for what, both in (
+        ("the import takes", [pair.imports for pair in pairs]),
+        ("building and the first steps take", [pair.starts for pair in pairs]),
+    ):
+        if len(both) > 2 and all(new > _START_RATIO * base + _START_SECONDS for base, new in both):
+            base, new = (duration(min(side)) for side in zip(*both, strict=True))
+            found.append(f"{what} {new}, from {base}")
+    return found
+
+
 class OpenComparison:
     """One benchmark on two builds: `check` it, then add a `pair` at a time while it is `open`."""
 
-    def __init__(self, case: Benchmark, rule: Rule) -> None:
-        self.case, self.rule = case, rule
+    def __init__(self, case: Benchmark, rule: Rule, condition: str = "") -> None:
+        self.case, self.rule, self.condition = case, rule, condition
         self.checked: Comparison | None = None
         self.pairs: list[Pair] = []
         self.cost = 0.0  # in seconds, so far
@@ -111,7 +134,7 @@ class OpenComparison:
     def check(self, base: Build, new: Build) -> Comparison:
         version, kernels = definition_of(self.case, new.settings, new.spec.kernels)
         found = compare_verdicts(base, new, self.case, self._evidence)
-        return replace(found, version=version, kernels=kernels)
+        return replace(found, condition=self.condition, version=version, kernels=kernels)
 
     def pair(self, base: Build, new: Build, core: int | None = None) -> Pair | Comparison:
         """A comparison, in place of the checked one, if a build failed."""
@@ -146,6 +169,8 @@ class OpenComparison:
 
     @property
     def _verdict(self) -> Judgement:
+        if slower_starts(self.pairs):
+            return Judgement.SLOWER
         return stats.decide(log_ratios(self.pairs), self.rule.threshold, self.rule.alpha)
 
     @property
@@ -175,7 +200,7 @@ class OpenComparison:
         if not self._timeable:
             return self.checked
         result, logs, verdict = self.checked, log_ratios(self.pairs), self._verdict
-        notes = [result.detail, self._advice() if self.open else ""]
+        notes = [result.detail, *slower_starts(self.pairs), self._advice() if self.open else ""]
         if logs:
             alpha = stats.MISS_RATE if verdict is Judgement.SAME else self.rule.alpha
             ratio = math.exp(statistics.fmean(logs))

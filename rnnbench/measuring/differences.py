@@ -6,8 +6,8 @@ import statistics
 
 from rnnbench.catalogue.cases import Benchmark
 from rnnbench.checking.steps import LoadedModel
-from rnnbench.measuring.timing import warm_up
 from rnnbench.records.base import encode
+from rnnbench.records.build import BuildRecord
 from rnnbench.records.comparison import OperatorTimes, Profile
 from rnnbench.targets.build import Build
 from rnnbench.targets.worker import Failure
@@ -24,7 +24,7 @@ def operators(base: Build, new: Build, case: Benchmark) -> Profile:
         with base.worker() as first, new.worker() as second:
             turns: list[list[dict[str, float]]] = [[], []]
             for worker in (first, second):
-                warm_up(LoadedModel(worker, case, settings), 1.0)
+                LoadedModel(worker, case, settings).meet_every_shape()
             for _ in range(_TURNS):
                 for worker, profiles in zip((first, second), turns, strict=True):
                     worker.allow(settings.timeout)
@@ -45,11 +45,11 @@ def operators(base: Build, new: Build, case: Benchmark) -> Profile:
     return Profile(operators=tuple(rows))
 
 
-def environment(base: Build, new: Build) -> dict[str, tuple[_Value, _Value]]:
+def environment(base: BuildRecord, new: BuildRecord) -> dict[str, tuple[_Value, _Value]]:
     """Each property, package or flag that differs, with its two values."""
 
-    def flat(build: Build) -> dict[str, _Value]:
-        described = encode(build.describe())
+    def flat(build: BuildRecord) -> dict[str, _Value]:
+        described = encode(build)
         described.update(described.pop("gpu") or {}, peers=None)
         return {**described.pop("packages"), **described.pop("flags"), **described}
 

@@ -14,7 +14,7 @@ from rnnbench.records.measurement import Memory
 from rnnbench.targets.build import Build
 from rnnbench.targets.cards import NotMeasured
 
-_FEWEST_STEPS, _MOST_STEPS = 6, 60
+_FEWEST_STEPS, _MOST_STEPS = 6, 1000
 
 
 def measure_memory(build: Build, case: Benchmark, seconds: float = 0.5) -> Memory:
@@ -33,8 +33,7 @@ def measure_memory(build: Build, case: Benchmark, seconds: float = 0.5) -> Memor
         model = LoadedModel(worker, case, build.settings)
         if meter:
             stack.enter_context(meter.watching(worker.pid))
-        for _ in range(model.shapes):
-            model.step()  # may compile, which is no part of a step's needs
+        model.meet_every_shape()
         host = Footprint(worker.pid)
         if not host.forget_peak():
             host_note += ", set-up included"
@@ -46,9 +45,11 @@ def measure_memory(build: Build, case: Benchmark, seconds: float = 0.5) -> Memor
             worker.ask("release_free_memory")
             host.read(model)
             device.append(meter.read(worker.pid) if meter else None)
+            if len(device) <= _FEWEST_STEPS:  # or a leak's peak would tell how fast the steps are
+                host_peak = host.peak()
             if host.overgrown and len(device) > 2:
                 break
-        host_peak, allocator_peak = host.peak(), worker.ask("allocator_peak")
+        allocator_peak = worker.ask("allocator_peak")
     gpu_peak = None
     if meter:
         try:
@@ -56,7 +57,7 @@ def measure_memory(build: Build, case: Benchmark, seconds: float = 0.5) -> Memor
         except NotMeasured as reason:
             gpu_note = f"not measured: {reason}"
     settled = len(device) // 3  # allocators fill their pools in the first steps
-    readings = [reading for reading in device[settled:] if reading is not None]
+    readings = [reading for reading in device[settled:] if reading is not None][-60:]
     return Memory(
         host_before=before,
         host_peak=host_peak,

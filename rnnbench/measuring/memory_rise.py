@@ -16,11 +16,17 @@ from rnnbench.support.text import amount
 from rnnbench.targets.build import Build
 from rnnbench.targets.worker import Failure
 
-LEAK = 64 * 1024  # bytes a step. Less cannot be told from an allocator settling
+_SETTLING = 2**20  # the bytes by which a sound process may grow while it is watched
+_SMALLEST_LEAK, _SURE_LEAK = 1024, 64 * 1024  # bytes a step
 _LEAK_SECONDS = 3.0  # of steps, to confirm one
 # A leak may come in lumps: that of bilstm/to_static/train on 3.3.1 reads from 0.7 to 2 MB a step.
 # Five readings of one such leak all lie above five others 1 time in 252.
 _PASSES, _PASSES_WHERE_THE_BASE_LEAKS = 2, 5
+
+
+def least_leak(memory: Memory) -> float:
+    """In bytes a step. The more steps were watched, the smaller a leak they show."""
+    return min(max(_SETTLING / max(memory.steps, 1), _SMALLEST_LEAK), _SURE_LEAK)
 
 
 def _beyond_the_context(memory: Memory) -> int | None:
@@ -52,7 +58,7 @@ def _while_timed(pairs: Sequence[Pair], side: int) -> Memory:
         host_growth_per_step=_median(pair.growths[side] for pair in pairs),
         host_note="peak resident size, while it was timed" if peak else "not measured: no /proc",
         gpu_note="not measured: it ran on the CPU",
-        steps=sum(pair.steps for pair in pairs),
+        steps=min(pair.steps for pair in pairs),
     )
 
 
@@ -60,22 +66,24 @@ def rise(memory: MemoryComparison, threshold: float) -> str:
     """In words. Empty if there is none."""
     if not (memory.base and memory.new):
         return ""
-    base, new, found = memory.base, memory.new, []
+    base, new, found, least = memory.base, memory.new, [], least_leak(memory.new)
     for place, peak, before, now in (
         ("host", memory.host_peak_ratio, base.host_growth_per_step, new.host_growth_per_step),
         ("GPU", memory.gpu_peak_ratio, base.gpu_growth_per_step, new.gpu_growth_per_step),
     ):
         before = max(before or 0, 0)
-        if now and now > (1 + threshold) * before + LEAK:
+        if now and now > (1 + threshold) * before + least:
             found.append(f"{place} memory grows by {amount(now)} a step, from {amount(before)}")
         # Where both leak, a peak says only how many steps were run.
-        elif peak and peak > 1 + threshold and min(before, now or 0) < LEAK:
+        elif peak and peak > 1 + threshold and min(before, now or 0) < _SURE_LEAK:
             found.append(f"peak {place} memory is {peak - 1:.0%} higher")
     return "; ".join(found)
 
 
-def _leaks(memory: Memory) -> bool:
-    return max(memory.host_growth_per_step or 0, memory.gpu_growth_per_step or 0) > LEAK
+def leaks(memory: Memory) -> bool:
+    return max(memory.host_growth_per_step or 0, memory.gpu_growth_per_step or 0) > least_leak(
+        memory
+    )
 
 
 def weigh(
@@ -92,7 +100,7 @@ def weigh(
     after: list[Memory] = []
     try:
         while len(before) < (
-            _PASSES_WHERE_THE_BASE_LEAKS if any(map(_leaks, [first, *before])) else _PASSES
+            _PASSES_WHERE_THE_BASE_LEAKS if any(map(leaks, [first, *before])) else _PASSES
         ):
             before.append(measure_memory(base, case, _LEAK_SECONDS))
             after.append(measure_memory(new, case, _LEAK_SECONDS))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import statistics
 import time
 from collections.abc import Sequence
 
@@ -12,7 +11,7 @@ from msgspec.structs import replace
 from rnnbench.catalogue.cases import Benchmark
 from rnnbench.checking.check import conclude
 from rnnbench.checking.steps import Evidence
-from rnnbench.measuring.lockstep import Timed, TimedCase, run_round
+from rnnbench.measuring.lockstep import Rounds, TimedCase
 from rnnbench.measuring.statistics import fixed_interval, stored
 from rnnbench.measuring.timing import method_for
 from rnnbench.records.base import extended
@@ -21,37 +20,10 @@ from rnnbench.records.outcome import Outcome
 from rnnbench.records.verdict import Verdict
 from rnnbench.targets.build import Build
 from rnnbench.targets.room import require_memory
-from rnnbench.targets.worker import Failure
 from rnnbench_workloads import Work
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 10
 _MOST_STORED = 500  # of a round's steps
-
-Round = dict[str, Timed]  # by implementation
-
-
-def _rounds(
-    build: Build, cases: list[Benchmark], outcomes: dict[str, Outcome], budget: float
-) -> list[Round]:
-    """A case that fails on the way leaves `cases`, and gets a new entry in `outcomes`."""
-    rounds: list[Round] = []
-    start, evidence = time.monotonic(), {case.name: Evidence() for case in cases}
-    while cases and len(rounds) < _MOST_ROUNDS:
-        projected = (time.monotonic() - start) * (1 + 1 / max(len(rounds), 1))
-        if len(rounds) >= _FEWEST_ROUNDS and projected > budget:
-            break
-        try:
-            times = run_round(
-                [TimedCase(build, c, outcomes.get(c.name), evidence[c.name]) for c in cases],
-                len(rounds),
-            )
-        except Failure as failure:
-            lost = cases.pop(failure.culprit)
-            if lost.name in outcomes:
-                outcomes[lost.name] = conclude(failure.outcome, build, lost, None)
-            continue
-        rounds.append({case.name: t for case, t in zip(cases, times, strict=True)})
-    return rounds
 
 
 def rank(
@@ -64,41 +36,32 @@ def rank(
     require_memory(group[0], build.settings, len(cases))
     if cases and floor and not build.settings.device.gpu:
         cases.append(floor)
-    rounds = _rounds(build, cases, outcomes, budget)
-    timed = [case.name for case in cases]
-
-    def logs(name: str, other: str) -> list[float]:
-        return [math.log(times[name].mean / times[other].mean) for times in rounds]
-
-    def ratio(name: str, other: str) -> float:
-        return math.exp(statistics.fmean(logs(name, other)))
-
-    def seconds_of(name: str) -> float:
-        """One raw time, and the rest by ratio: raw medians would not share their noise."""
-        anchor = unit if unit in timed else timed[0]
-        return statistics.median(times[anchor].mean for times in rounds) * ratio(name, anchor)
+    rounds = Rounds({c.name: TimedCase(build, c, outcomes.get(c.name), Evidence()) for c in cases})
+    start = time.monotonic()
+    for done in range(_MOST_ROUNDS):
+        if done < _FEWEST_ROUNDS or (time.monotonic() - start) * (1 + 1 / done) <= budget:
+            rounds.add()
+    for case in (case for case in group if case.name in rounds.failures):
+        outcomes[case.name] = conclude(rounds.failures[case.name].outcome, build, case, None)
 
     def ranking(name: str) -> Ranking:
         result = extended(outcomes[name], Ranking, group=group[0].id.group)
-        if name not in timed:
+        if name not in rounds.entrants:
             return result
-        seconds, raw = (
-            seconds_of(name),
-            tuple(stored(times[name].times[:_MOST_STORED]) for times in rounds),
-        )
+        seconds = rounds.seconds(name, unit)
         result = replace(
             result,
             seconds=seconds,
-            rounds=len(rounds),
-            step_seconds=raw,
+            rounds=len(rounds.times),
+            step_seconds=tuple(stored(own[name].times[:_MOST_STORED]) for own in rounds.times),
             method=method_for(build.settings),
         )
-        if unit in timed:
-            interval = fixed_interval(logs(name, unit))
-            result = replace(result, ratio=ratio(name, unit), interval=interval)
-        if floor and floor.name in timed:
-            over = ratio(name, floor.name)
-            result = replace(result, floor_ratio=over, floor_seconds=seconds_of(floor.name))
+        if unit in rounds.entrants:
+            interval = fixed_interval(rounds.logs(name, unit))
+            result = replace(result, ratio=rounds.ratio(name, unit), interval=interval)
+        if floor and floor.name in rounds.entrants:
+            over, least = rounds.ratio(name, floor.name), rounds.seconds(floor.name, unit)
+            result = replace(result, floor_ratio=over, floor_seconds=least)
         if work:
             rate, gflops = work.items / seconds or None, work.flops / seconds / 1e9 or None
             result = replace(result, items_per_second=rate, unit=work.unit, gflops=gflops)

@@ -19,7 +19,6 @@ _SHARE_OF_THRESHOLD = 2 / 3
 # The mixture's precision, c² below. Any value is valid; this one makes the interval narrowest
 # for shifts of about three standard deviations, which a 3% change is here.
 _PRECISION = 0.1
-_TRIMMED = 0.02  # of the steps: the slowest, which the machine may have interrupted
 
 Interval = tuple[float, float]
 ByBatch = Mapping[int, Sequence[float]]  # step times
@@ -28,14 +27,7 @@ ByBatch = Mapping[int, Sequence[float]]  # step times
 def mean_steps(sides: Sequence[ByBatch]) -> list[float]:
     """Each side's mean step, over the batches that all have run. A stall counts in full."""
     shared = set.intersection(*(set(side) for side in sides))
-
-    def mean(side: ByBatch) -> float:
-        every = sorted(seconds for batch in shared for seconds in side[batch])
-        ceiling = every[-1 - int(_TRIMMED * len(every))]
-        capped = ([min(seconds, ceiling) for seconds in side[batch]] for batch in shared)
-        return statistics.fmean(map(statistics.fmean, capped))
-
-    return [mean(side) for side in sides]
+    return [statistics.fmean(statistics.fmean(side[batch]) for batch in shared) for side in sides]
 
 
 def tail(times: Sequence[float]) -> float:
@@ -70,14 +62,24 @@ def anytime_interval(logs: Sequence[float], alpha: float) -> Interval | None:
     return _around(logs, radius)
 
 
-def fixed_interval(logs: Sequence[float]) -> Interval | None:
-    """Student's 95% interval, for a count that was not chosen by looking at the values."""
+def _student(logs: Sequence[float]) -> float:
+    """The radius of a 95% interval, times the root of the count."""
     from scipy.special import stdtrit  # slow to import
 
-    if len(logs) < 2:
-        return None
-    error = statistics.stdev(logs) / math.sqrt(len(logs))
-    return _around(logs, float(stdtrit(len(logs) - 1, 0.975)) * error)
+    return float(stdtrit(len(logs) - 1, 0.975)) * statistics.stdev(logs)
+
+
+def rounds_needed(first: Sequence[float], radius: float) -> int:
+    """In all, for `fixed_interval` to be that narrow."""
+    return math.ceil((_student(first) / radius) ** 2)
+
+
+def fixed_interval(logs: Sequence[float], first: int | None = None) -> Interval | None:
+    """Student's 95% interval. If the `first` few chose the count, they alone give the spread.
+
+    That is Stein's two-stage method, which keeps the 95% exact.
+    """
+    return _around(logs, _student(logs[:first]) / math.sqrt(len(logs))) if len(logs) > 1 else None
 
 
 def _around(logs: Sequence[float], radius: float) -> Interval:

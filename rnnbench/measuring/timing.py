@@ -23,7 +23,6 @@ from rnnbench.support.background import in_background
 from rnnbench.targets.host import timing_cores, usable_cores
 from rnnbench.targets.worker import blamed_on
 
-_SETTLED = 0.95  # a window of steps that is under 5% faster than all before it
 _MOST_SAMPLES = 500  # they are all stored, and more would not sharpen a median
 
 
@@ -68,22 +67,6 @@ def method_for(settings: Settings) -> Method:
     """Several threads and a GPU cannot share a core, and only Linux tells who waited for it."""
     alone = settings.threads > 1 or settings.device.gpu or os.environ.get("RNNBENCH_IN_TURN")
     return Method.IN_TURN if alone or not Path("/proc/self/schedstat").exists() else Method.SHARED
-
-
-def warm_up(model: LoadedModel, seconds: float) -> bool:
-    """Step until times stop falling; false if they still fell when `seconds` ran out."""
-    model.worker.pin(timing_cores(model.settings))
-    deadline, best, steps = time.monotonic() + seconds, float("inf"), Sample(model)
-    while True:
-        window: list[float] = []
-        while len(window) < 5 and sum(window) < 0.05:
-            steps.step()
-            window.append(steps.times[-1])
-        if min(window) > _SETTLED * best:
-            return True
-        if steps.overgrown or (time.monotonic() > deadline and best < float("inf")):
-            return False
-        best = min(window)
 
 
 @contextlib.contextmanager

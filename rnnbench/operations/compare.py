@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -14,28 +15,26 @@ from rnnbench.measuring import compare as comparing
 from rnnbench.measuring import differences
 from rnnbench.measuring.compare import Rule
 from rnnbench.measuring.statistics import FALSE_ALARM_RATE
-from rnnbench.measuring.timing import method_for
-from rnnbench.operations.gate import Gate
+from rnnbench.operations.conditions import conditions
+from rnnbench.operations.gate import Gate, Job
+from rnnbench.operations.lanes import lane_cores
 from rnnbench.operations.problems import Problems
 from rnnbench.records.base import extended
+from rnnbench.records.build import BuildRecord
 from rnnbench.records.comparison import ComparedFault, Comparison
 from rnnbench.records.report import CompareReport
 from rnnbench.records.settings import Flags, Settings
-from rnnbench.records.verdict import Judgement, Method, Status
+from rnnbench.records.verdict import Judgement, Status
 from rnnbench.results.journal import Journal
 from rnnbench.results.reports import heading
 from rnnbench.support.background import in_background
 from rnnbench.targets.build import Build
-from rnnbench.targets.host import usable_cores
-from rnnbench.targets.memory_limits import available_memory
 from rnnbench.targets.patches import Change
 from rnnbench.targets.resolve import change_of, is_same, validate
 from rnnbench.targets.room import require_room
 
 WHOLE_BUDGET = 1800.0  # seconds of one core, at most: only doubt spends it
-QUICK_GLOBS, QUICK_THRESHOLD, QUICK_BUDGET = ("*/eager/forward", "*/eager/train"), 0.1, 30.0
-_MOST_LANES = 4
-_LANE_BYTES = 4 * 2**30  # for the imports that it keeps
+_QUICK_GLOBS, QUICK_THRESHOLD, QUICK_BUDGET = ("*/eager/forward", "*/eager/train"), 0.1, 30.0
 
 
 class ComparedBuild(NamedTuple):
@@ -77,14 +76,47 @@ def _rule_for(timed: int, threshold: float, budget: float | None, memory_thresho
     return Rule(threshold, each, FALSE_ALARM_RATE / timed, memory_threshold)
 
 
-def _cores_for(chosen: Sequence[cases.Case], settings: Settings) -> list[int]:
-    """One for each lane. Builds that are timed in turn must have the machine to themselves."""
-    largest = max(
-        (c.footprint(settings) for c in chosen if isinstance(c, cases.Benchmark)), default=0
-    )
-    room = available_memory() // (2 * largest + _LANE_BYTES)
-    lanes = min(room, len(chosen), _MOST_LANES) if method_for(settings) is Method.SHARED else 1
-    return usable_cores()[::-1][: max(lanes, 1)]
+def _jobs(
+    chosen: Sequence[cases.Case],
+    timed: Sequence[cases.Benchmark],
+    rule: Rule,
+    settings: Settings,
+    quick: bool,
+) -> list[tuple[Settings, list[Job]]]:
+    """In stages, each of which needs processes that were started under its own settings."""
+    stages = [(settings, [Job(case, rule if case in timed else None) for case in chosen])]
+    for name, case, own, threshold in () if quick else conditions(timed, settings):
+        if own not in (stage for stage, _ in stages):
+            stages.append((own, []))
+        coarser = dataclasses.replace(rule, threshold=max(threshold, rule.threshold))
+        next(jobs for stage, jobs in stages if stage == own).insert(0, Job(case, coarser, name))
+    return stages
+
+
+def _run_stage(
+    gate: Gate,
+    base: ComparedBuild,
+    new: ComparedBuild,
+    settings: Settings,
+    cores: Sequence[int],
+    problems: Problems,
+) -> list[BuildRecord]:
+    def work(first: Build, second: Build, core: int) -> None:
+        with problems.on_target(f"{first.label} or {second.label}"):
+            gate.work(first, second, core)
+
+    def lane(core: int) -> None:
+        with base.build(settings) as first, new.build(settings) as second:
+            work(first, second, core)
+
+    with base.build(settings) as first, new.build(settings) as second:
+        for build in (first, second):
+            build.describe()
+        lanes = [in_background(partial(lane, core)) for core in cores[1:]]
+        work(first, second, cores[0])
+        for other in lanes:
+            other.result()
+    return [first.record, second.record]
 
 
 def compare(
@@ -98,52 +130,48 @@ def compare(
     profile: bool = False,
     strict: bool = False,
     memory_threshold: float = Rule.memory_threshold,
+    quick: bool = False,
 ) -> CompareReport:
+    """If `quick`, all that is chosen is checked, but without `globs` only some of it is timed."""
     chosen = cases.select(cases.on_paddle(cases.everything(settings)), globs)
-    timed = sum(isinstance(case, cases.Benchmark) for case in chosen)
-    rule = _rule_for(timed, threshold, budget, memory_threshold)
+    chosen = chosen if globs else cases.usual(chosen)
+    timed = [case for case in chosen if isinstance(case, cases.Benchmark)]
+    timed = cases.select(timed, _QUICK_GLOBS if quick and not globs else ())
+    rule = _rule_for(len(timed), threshold, budget, memory_threshold)
     require_room(chosen, settings, workers=2)
     for side in (base, new):
         validate(side.source, settings)
-    journal.open(settings, "compare", base, new, globs, rule, profile)
+    journal.open(settings, "compare", base, new, globs, rule, profile, quick)
     base, new = _compiled_alike(base, new, settings)
 
-    problems, (own_core, *other_cores) = Problems(), _cores_for(chosen, settings)
-    gate = Gate(chosen, rule, profile, journal, problems)
-
-    def work(first: Build, second: Build, core: int) -> None:
-        with problems.on_target(f"{first.label} or {second.label}"):
-            gate.work(first, second, core)
-
-    def lane(core: int) -> None:
-        with base.build(settings) as first, new.build(settings) as second:
-            work(first, second, core)
-
-    with base.build(settings) as first, new.build(settings) as second:
-        for build in (first, second):
-            build.describe()
-        lanes = [in_background(partial(lane, core)) for core in other_cores]
-        work(first, second, own_core)
-        for other in lanes:
-            other.result()
+    problems, builds = Problems(), []
+    found: dict[str, Comparison] = {}
+    stages = _jobs(chosen, timed, rule, settings, quick)
+    for own, jobs in stages:
+        gate = Gate(jobs, profile, journal, problems)
+        cores = lane_cores([job.case for job in jobs], own, workers=2)
+        builds.append(_run_stage(gate, base, new, own, cores, problems))
+        found.update(gate.results)
 
     results, faults = [], []
-    for case, result in ((c, gate.results[c.id]) for c in chosen if c.id in gate.results):
-        if isinstance(case, cases.Benchmark):
+    for case, result in ((c, found[c.id]) for c in chosen if c.id in found):
+        if case in timed:
             results.append(result)
         elif result.fails(strict):
             results.append(replace(result, verdict=Judgement.INCORRECT, comparable=True))
         elif result.base.verdict.supported or result.new.verdict.supported:
             change = comparing.verdict_change(result.base, result.new)
             faults.append(extended(result.new, ComparedFault, change=change))
+    others = sorted((own for own in found.values() if own.condition), key=lambda own: own.name)
     return CompareReport(
-        **heading(settings, [first.record, second.record]),
+        **heading(settings, builds[0]),
+        under_conditions=tuple(others),
         results=tuple(results),
         threshold=rule.threshold,
         memory_threshold=rule.memory_threshold,
-        differences=differences.environment(first, second) if profile else {},
+        differences=differences.environment(*builds[0]) if profile else {},
         fault_cases=tuple(faults),
-        status=problems.status(_status(results, faults, strict)),
+        status=problems.status(_status([*results, *others], faults, strict)),
         strict=strict,
         unavailable=problems.unavailable,
         unchecked=problems.unchecked,

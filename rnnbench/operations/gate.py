@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -22,6 +23,16 @@ _FIRST_PAIRS = 3  # the fewest that can decide
 _Task = Callable[[Build, Build, int], None]
 
 
+class Job(NamedTuple):
+    case: cases.Case
+    rule: Rule | None = None  # without one, it is checked and not timed
+    condition: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.case.id}, {self.condition}" if self.condition else self.case.id
+
+
 def _timed(check: Callable[[], Comparison]) -> tuple[Comparison, float]:
     began = time.monotonic()
     return check(), time.monotonic() - began
@@ -36,17 +47,16 @@ class Gate:
 
     def __init__(
         self,
-        chosen: Sequence[cases.Case],
-        rule: Rule,
+        jobs: Sequence[Job],
         profile: bool,
         journal: Journal,
         problems: Problems,
     ) -> None:
         self.results: dict[str, Comparison] = {}
-        self._rule, self._profile, self._journal, self._problems = rule, profile, journal, problems
-        self._total, self._unstarted = len(chosen), list(chosen)
+        self._profile, self._journal, self._problems = profile, journal, problems
+        self._total, self._unstarted = len(jobs), list(jobs)
         self._waiting: list[OpenComparison] = []
-        self._left = rule.budget * sum(isinstance(case, cases.Benchmark) for case in chosen)
+        self._left = sum(job.rule.budget for job in jobs if job.rule)
         self._lanes, self._lock = 0, threading.Lock()
 
     def _announce(self, name: str) -> None:
@@ -54,8 +64,8 @@ class Gate:
         done = min(len(self.results), self._total - 1)
         log.info(Step(f"{name}{left if self._left > 30 else ''}", done, self._total))
 
-    def _key(self, base: Build, new: Build, case: cases.Case, *parts: object) -> object:
-        return base.key(case), new.key(case), parts
+    def _key(self, base: Build, new: Build, job: Job | OpenComparison, *parts: object) -> object:
+        return base.key(job.case), new.key(job.case), job.condition, parts
 
     def _spend(self, seconds: float) -> None:
         with self._lock:
@@ -66,7 +76,7 @@ class Gate:
             found = comparison.pair(base, new, core)
             return (found, None) if isinstance(found, Pair) else (None, found)
 
-        key = self._key(base, new, comparison.case, len(comparison.pairs))
+        key = self._key(base, new, comparison, len(comparison.pairs))
         pair, failed = self._journal.recall(key, tuple[Pair | None, Comparison | None], measure)
         found = pair or failed
         assert found
@@ -80,16 +90,17 @@ class Gate:
                 return replace(result, profile=differences.operators(base, new, comparison.case))
             return result
 
-        key = self._key(
-            base, new, comparison.case, "result", len(comparison.pairs), comparison.checked
-        )
-        result = self.results[comparison.case.id] = self._journal.recall(key, Comparison, conclude)
+        key = self._key(base, new, comparison, "result", len(comparison.pairs), comparison.checked)
+        result = self._journal.recall(key, Comparison, conclude)
+        self.results[result.name] = result
         if result.ratio:
-            self._announce(f"{result.id}: {result.verdict} ({result.ratio:.3f})")
+            self._announce(f"{result.name}: {result.verdict} ({result.ratio:.3f})")
 
     def _affordable(self, comparison: OpenComparison) -> bool:
         """Its first pairs come out of its own share, whatever the others have spent."""
-        own = self._rule.budget - comparison.cost if len(comparison.pairs) < _FIRST_PAIRS else 0
+        own = (
+            comparison.rule.budget - comparison.cost if len(comparison.pairs) < _FIRST_PAIRS else 0
+        )
         return comparison.open and comparison.next_cost < max(own, self._left)
 
     def _continue(
@@ -104,18 +115,19 @@ class Gate:
             else:
                 self._finish(comparison, base, new, core)
 
-    def _start(self, case: cases.Case, base: Build, new: Build, core: int) -> None:
-        self._announce(case.id)
+    def _start(self, job: Job, base: Build, new: Build, core: int) -> None:
+        case, rule, condition = job
+        self._announce(job.name)
         with self._problems.on_case(case.id):
-            key = self._key(base, new, case)
-            if isinstance(case, cases.Benchmark):
-                comparison = OpenComparison(case, self._rule)
+            key = self._key(base, new, job, bool(rule))
+            if rule and isinstance(case, cases.Benchmark):
+                comparison = OpenComparison(case, rule, condition)
                 check = partial(_timed, partial(comparison.check, base, new))
                 checked, comparison.cost = self._journal.recall(
                     key, tuple[Comparison, float], check
                 )
                 comparison.add(checked)
-                self._spend(min(comparison.cost, self._rule.budget))  # a hang starves no other
+                self._spend(min(comparison.cost, rule.budget))  # a hang starves no other
                 self._continue(comparison, _FIRST_PAIRS, base, new, core)
             else:
                 measure = partial(compare_verdicts, base, new, case)

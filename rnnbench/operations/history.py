@@ -11,10 +11,11 @@ from pathlib import Path
 from rnnbench.asv import project
 from rnnbench.catalogue import cases
 from rnnbench.measuring.compare import Rule
+from rnnbench.measuring.measure import REFERENCE
 from rnnbench.operations import selection
 from rnnbench.operations.confirm import confirm
 from rnnbench.operations.problems import Problems
-from rnnbench.operations.survey import REFERENCE, Plan, survey
+from rnnbench.operations.survey import Plan, survey
 from rnnbench.records.outcome import Outcome, status_of
 from rnnbench.records.report import HistoryReport
 from rnnbench.records.settings import Settings

@@ -1,4 +1,4 @@
-"""Work on one build that is not timed. With a core to spare, it runs in two lanes."""
+"""Shares work among the cores. Each lane has a core, and builds of its own."""
 
 from __future__ import annotations
 
@@ -11,18 +11,35 @@ from rnnbench.catalogue import cases
 from rnnbench.catalogue.sweeps import Sweep
 from rnnbench.checking.check import check
 from rnnbench.checking.known import Baseline
+from rnnbench.measuring.timing import method_for
 from rnnbench.operations.problems import Problems
 from rnnbench.records.outcome import Outcome
+from rnnbench.records.settings import Settings
+from rnnbench.records.verdict import Method
 from rnnbench.results.journal import Journal
 from rnnbench.support.background import in_background
 from rnnbench.support.progress import announced, log
 from rnnbench.targets.build import Build
 from rnnbench.targets.host import usable_cores
+from rnnbench.targets.memory_limits import available_memory
 
+_MOST_LANES = 4
+_LANE_BYTES = 4 * 2**30  # for the imports that it keeps
 _Case = TypeVar("_Case", bound=cases.Case)
+_Item = TypeVar("_Item")
 
 
-def _taken(take: Callable[[], _Case]) -> Iterator[_Case]:
+def lane_cores(chosen: Sequence[cases.Case], settings: Settings, workers: int) -> list[int]:
+    """One for each lane that times so many at once. Those timed in turn need the whole machine."""
+    largest = max(
+        (c.footprint(settings) for c in chosen if isinstance(c, cases.Benchmark)), default=0
+    )
+    room = available_memory() // (workers * largest + _LANE_BYTES)
+    lanes = min(room, len(chosen), _MOST_LANES) if method_for(settings) is Method.SHARED else 1
+    return usable_cores()[::-1][: max(lanes, 1)]
+
+
+def taken(take: Callable[[], _Item]) -> Iterator[_Item]:
     """From a queue that the other lane takes from too."""
     while True:
         try:
@@ -47,7 +64,7 @@ def in_lanes(
 
     def help_aside() -> None:
         with problems.on_target(build.label), Build(build.source, build.settings) as second:
-            for case in _taken(aside.popleft):
+            for case in taken(aside.popleft):
                 do(second, case)
 
     if len(usable_cores()) < 2 or build.settings.device.gpu:
@@ -59,7 +76,7 @@ def in_lanes(
         own = [case for case in chosen if case not in shared]
         for case in announced(own, lambda case: f"{doing} {case.id}"):
             do(build, case)
-        for case in _taken(aside.pop):
+        for case in taken(aside.pop):
             log.info("%s %s, and %d more", doing, case.id, len(aside))
             do(build, case)
     if lane:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import threading
+from collections import deque
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from rnnbench.asv import project
 from rnnbench.catalogue import cases
+from rnnbench.checking import answers
 from rnnbench.checking.known import Baseline
-from rnnbench.measuring.measure import with_memory, without_memory
-from rnnbench.operations.lanes import check_all, in_lanes
+from rnnbench.measuring.measure import BRIEF, REFERENCE, USUAL, time_together, with_memory
+from rnnbench.operations.lanes import check_all, in_lanes, lane_cores, taken
 from rnnbench.operations.problems import Problems
 from rnnbench.records.measurement import Measurement
 from rnnbench.records.outcome import Outcome, status_of
@@ -23,11 +25,35 @@ from rnnbench.results.journal import Journal
 from rnnbench.results.places import place_of_build
 from rnnbench.results.reports import heading
 from rnnbench.results.store import Store
-from rnnbench.support.errors import RnnbenchError
+from rnnbench.support.background import in_background
+from rnnbench.support.errors import CannotRun, RnnbenchError
 from rnnbench.support.files import require_writable
-from rnnbench.support.progress import announced, log
+from rnnbench.support.progress import Step, log
 from rnnbench.targets.build import Build
-from rnnbench.targets.room import fit_side_by_side, require_room
+from rnnbench.targets.room import fit_side_by_side, how_many_fit, require_room
+
+
+def _groups(timed: Sequence[cases.Benchmark], settings: Settings) -> list[list[cases.Benchmark]]:
+    """Those that do the same work, in as many parts as the memory demands."""
+    same_work: dict[str, list[cases.Benchmark]] = {}
+    for case in timed:
+        same_work.setdefault(case.id.group, []).append(case)
+    rooms = ((group, max(how_many_fit(group[0], settings) - 1, 1)) for group in same_work.values())
+    return [group[n : n + room] for group, room in rooms for n in range(0, len(group), room)]
+
+
+def _yardstick(
+    name: str, asked: bool, settings: Settings, stack: contextlib.ExitStack
+) -> Build | None:
+    build = stack.enter_context(Build.yardstick(name, settings))
+    try:
+        build.describe()
+    except CannotRun as error:
+        if asked:
+            raise
+        log.warning("There will be no ratios to set beside the record, as %s", error)
+        return None
+    return build
 
 
 def run(
@@ -43,11 +69,14 @@ def run(
 ) -> RunReport:
     offered = cases.benchmarks(settings) if quick and not globs else cases.everything(settings)
     chosen = cases.select(offered, globs) if globs else cases.usual(offered)
+    asked = bool(reference)
+    if not (asked or settings.size == "tiny" or settings.device.gpu):
+        reference = REFERENCE
     require_room(chosen, settings, workers=2 if reference else 1)
     require_writable(results, "--results")
     journal.open(settings, "run", target, globs, quick, reference, earlier)
 
-    seconds = 0.1 if quick else 1
+    effort, seconds = (BRIEF, 0.05) if quick else (USUAL, 0.5)
     measured: dict[str, Measurement] = {}
     found: dict[str, Outcome] = {}
     problems, store, storing = Problems(), Store(results, settings), threading.Lock()
@@ -71,11 +100,31 @@ def run(
             found[outcome.id] = outcome
             store.add_run(report_so_far(Status.UNMEASURED), journal.token)
 
-    def time_one(case: cases.Benchmark) -> None:
-        key = build.key(case), yardstick and yardstick.identity()
-        timing = partial(without_memory, build, case, seconds, yardstick, earlier)
-        measured[case.id] = journal.recall(key, Measurement, timing)
-        keep(measured[case.id])
+    def time_groups(on: Build, beside: Build | None, core: int) -> None:
+        for group in taken(waiting.popleft):
+            log.info(Step(group[0].id.group, len(groups) - len(waiting) - 1, len(groups)))
+            keys, sound = [beside and beside.identity()], []
+            for case in group:
+                with problems.on_case(case.id):
+                    answers.of_benchmark(case, settings)  # a broken one must not cost the others
+                    keys.append(on.key(case))
+                    sound.append(case)
+            with problems.on_case(group[0].id):
+                timing = partial(time_together, on, sound, beside, effort, earlier, core)
+                for result in (
+                    journal.recall(keys, tuple[Measurement, ...], timing) if sound else ()
+                ):
+                    measured[result.id] = result
+                    keep(result)
+
+    def lane(core: int) -> None:
+        with contextlib.ExitStack() as own, problems.on_target(build.label):
+            beside = (
+                own.enter_context(Build.yardstick(reference, settings))
+                if yardstick and reference
+                else None
+            )
+            time_groups(own.enter_context(Build(build.source, settings)), beside, core)
 
     def weigh_one(on: Build, case: cases.Benchmark) -> None:
         key = on.key(case), yardstick and yardstick.identity(), "memory"
@@ -85,14 +134,16 @@ def run(
 
     with contextlib.ExitStack() as stack:
         build = stack.enter_context(Build(target, settings))
-        yardstick = stack.enter_context(Build.yardstick(reference, settings)) if reference else None
         build.prepare(chosen)
-        if yardstick:
-            yardstick.describe()
+        yardstick = _yardstick(reference, asked, settings, stack) if timed and reference else None
         with problems.on_target(build.label):
-            for case in announced(timed, lambda case: case.id):
-                with problems.on_case(case.id):
-                    time_one(case)
+            groups = _groups(timed, settings)
+            waiting, largest = deque(groups), max(map(len, groups), default=0)
+            cores = lane_cores([group[0] for group in groups], settings, (largest + 1) // 2)
+            lanes = [in_background(partial(lane, core)) for core in cores[1:]]
+            time_groups(build, yardstick, cores[0])
+            for other in lanes:
+                other.result()
             ran = [case for case in timed if case.id in measured and measured[case.id].seconds]
             # A second lane imports Paddle again, which one or two passes would not repay.
             shared = ran if len(ran) > 2 and fit_side_by_side(ran, settings) else []

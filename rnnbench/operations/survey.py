@@ -22,8 +22,6 @@ from rnnbench.support.progress import log
 from rnnbench.targets.build import Build
 from rnnbench.targets.series import Point
 
-REFERENCE = "2.6.2"  # the last of its line, so it will never be replaced
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -48,7 +46,7 @@ class Plan:
         if not (self.timed and isinstance(case, cases.Benchmark)):
             return check(build, case)
         log.info("  %s", case.id)
-        return measure(build, case, reference=self.reference)
+        return measure(build, case, self.reference)
 
 
 def survey(

@@ -13,7 +13,7 @@ from typing import TextIO
 
 from rich import box
 from rich.console import Console, RenderableType
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -107,9 +107,12 @@ def progress() -> Iterator[None]:
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
-        TimeElapsedColumn(),
+        TimeRemainingColumn(),
+        TextColumn("left"),
     )
-    bar = Progress(*columns, console=console, transient=True, refresh_per_second=1)
+    bar = Progress(
+        *columns, console=console, transient=True, refresh_per_second=1, speed_estimate_period=600
+    )
     task = bar.add_task("Starting", total=None)
 
     class Notes(logging.Handler):
@@ -120,6 +123,8 @@ def progress() -> Iterator[None]:
                     note(record.getMessage())
             elif step:
                 name = printable(step.name)
+                if step.total != bar.tasks[0].total:  # another stage, with a pace of its own
+                    bar.reset(task, total=step.total)
                 bar.update(
                     task,
                     description=name,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from rnnbench.measuring.memory_rise import LEAK
+from rnnbench.measuring.memory_rise import leaks
 from rnnbench.records.audit import Audited, Change, Move
 from rnnbench.records.base import Bounds
 from rnnbench.records.comparison import ComparedFault, Comparison
@@ -86,8 +86,8 @@ def _measured(m: Measurement) -> dict[str, str]:
     growth = max(m.memory.host_growth_per_step or 0, m.memory.gpu_growth_per_step or 0)
     notes = [
         m.path,
-        "" if m.settled else "not settled",
-        f"grows {amount(growth)} a step" if growth > LEAK else "",
+        "not settled" if m.settled is False else "",
+        f"grows {amount(growth)} a step" if leaks(m.memory) else "",
         m.reference_note,
     ]
     others = ((metric, metric.read(m)) for metric in METRICS if metric is not TIME)
@@ -144,7 +144,7 @@ def of_comparison(r: Comparison, strict: bool) -> Row:
     }
     return Row(
         f"{r.base.build_name} to {r.new.build_name}",
-        r.id,
+        r.name,
         str(r.verdict),
         Standing.FAILED if r.fails(strict) else standing,
         figures,
@@ -219,7 +219,8 @@ def _of_results(report: Report) -> list[Row]:
             return [of_outcome(outcome, report.strict) for outcome in report.results]
         case CompareReport():
             faults = (_of_compared_fault(_pair(report), fault) for fault in report.fault_cases)
-            return [*(of_comparison(result, report.strict) for result in report.results), *faults]
+            timed = *report.results, *report.under_conditions
+            return [*(of_comparison(result, report.strict) for result in timed), *faults]
         case BisectReport():
             return [of_bisection(result) for result in report.results]
         case FuzzReport():

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from rich.text import Text
 
 from rnnbench.checking.known import INHERITED
-from rnnbench.output import audit
+from rnnbench.output import audit, summary
 from rnnbench.output import rows as as_rows
 from rnnbench.output.console import say, say_error, table
 from rnnbench.output.rows import Row, Standing
@@ -39,7 +39,7 @@ _STYLES = {
     Standing.UNDECIDED: "yellow",
     Standing.FAILED: "bold red",
 }
-_WORDS = ("ran as", "peak memory")  # the figures that are set to the left
+_WORDS = ("ran as", "peak memory", "fault")  # the figures that are set to the left
 _DETAIL_LINES = 6
 _METHODS = {Method.SHARED: "at once on one core", Method.IN_TURN: "in turn"}
 
@@ -91,23 +91,16 @@ def _inherited(outcomes: Iterable[Outcome]) -> Iterator[tuple[str, str]]:
             yield outcome.build_name, note
 
 
-def _say_not_checked(outcomes: Iterable[Outcome]) -> str:
-    """Return the words for the summary."""
+def _say_not_checked(outcomes: Iterable[Outcome]) -> None:
     counts: Counter[tuple[str, str]] = Counter()
     for outcome in outcomes:
         counts.update({(outcome.build_name, why): n for why, n in outcome.not_checked.items()})
     for (build, why), count in counts.most_common():
         say(f"Not checked on {build}: {count} of the sweep's models, as {why}", "dim")
-    return f"; {counts.total()} of the sweep's models not checked" if counts else ""
 
 
-def _say_findings(outcomes: Sequence[Outcome], strict: bool, brief: bool = True) -> None:
+def _say_faults(outcomes: Sequence[Outcome], strict: bool, brief: bool) -> None:
     """New faults come last, nearest the prompt. If `brief`, known ones get no details."""
-    _say_not_run(
-        (o.id, f"{o.build_name}: {o.detail}")
-        for o in outcomes
-        if not (o.verdict.supported or o.not_checked)
-    )
     for outcome in sorted(outcomes, key=lambda outcome: outcome.fails(strict=False)):
         row = as_rows.of_outcome(outcome, strict)
         if outcome.fails(strict or not brief):
@@ -116,12 +109,35 @@ def _say_findings(outcomes: Sequence[Outcome], strict: bool, brief: bool = True)
             say(f"{row.id} on {row.build}: newly fixed", "bold green")
     for (build, note), count in Counter(_inherited(outcomes)).items():
         say(f"{build}: {count} known faults: {note}", "yellow")
-    counts, models = _counts(outcomes), _say_not_checked(outcomes)
+
+
+def _say_counts(outcomes: Sequence[Outcome]) -> None:
+    counts = _counts(outcomes)
+    models = sum(count for outcome in outcomes for count in outcome.not_checked.values())
     say(
         f"{counts[Standing.GOOD]} pass, {counts[Standing.FAILED]} new faults, "
-        f"{counts[Standing.EXCUSED]} known faults, {counts[Standing.NOT_RUN]} unsupported{models}",
+        f"{counts[Standing.EXCUSED]} known faults, {counts[Standing.NOT_RUN]} unsupported"
+        + f"; {models} of the sweep's models not checked"
+        * bool(models),
         "bold",
     )
+
+
+def _say_findings(outcomes: Sequence[Outcome], strict: bool, brief: bool = True) -> None:
+    _say_not_run(
+        (o.id, f"{o.build_name}: {o.detail}")
+        for o in outcomes
+        if not (o.verdict.supported or o.not_checked)
+    )
+    _say_faults(outcomes, strict, brief)
+    _say_not_checked(outcomes)
+    _say_counts(outcomes)
+
+
+def _say_news(outcomes: Sequence[Outcome], strict: bool) -> None:
+    _say_faults(outcomes, strict, brief=True)
+    _say_counts(outcomes)
+    say("--verbose lists every case, and `rnnbench explain NAME` tells of a fault.", "dim")
 
 
 def _check(report: CheckReport) -> None:
@@ -141,7 +157,7 @@ def _check(report: CheckReport) -> None:
         _say_findings(report.results, report.strict, brief=len(builds) > 1)
 
 
-def _run(report: RunReport) -> None:
+def _run(report: RunReport, verbose: bool) -> None:
     timed = [result for result in report.results if isinstance(result, Measurement)]
     others = [result for result in report.results if not isinstance(result, Measurement)]
     settings, name = report.settings, report.build.name if report.build else ""
@@ -150,6 +166,9 @@ def _run(report: RunReport) -> None:
         f"{name}: size {settings.size}, {settings.device}, threads {settings.threads}{beside}\n",
         "bold",
     )
+    if not verbose and (rows := list(summary.rows(report))):
+        _rows_table("training", rows)
+        return _say_news(report.results, report.strict)
     _rows_table("fault case", (as_rows.of_outcome(o, report.strict) for o in others))
     _rows_table("benchmark", (as_rows.of_outcome(m, report.strict) for m in timed))
     for note in sorted({m.memory.gpu_note for m in timed} - {""}):
@@ -207,7 +226,8 @@ def _compare(report: CompareReport) -> None:
     methods = "".join({f", timed {_METHODS[r.method]}" for r in report.results if r.method})
     names = " to ".join(build.name for build in report.builds)
     say(f"{names}: threshold {100 * (report.threshold or 0):g}%{methods}\n", "bold")
-    rows = [as_rows.of_comparison(result, report.strict) for result in report.results]
+    results = *report.results, *report.under_conditions
+    rows = [as_rows.of_comparison(result, report.strict) for result in results]
     _rows_table("benchmark", rows, notes=True)
     for result in report.results:
         if result.profile:
@@ -216,7 +236,7 @@ def _compare(report: CompareReport) -> None:
         ["differs", "base", "new"],
         ([name, *(str(v or "-") for v in both)] for name, both in report.differences.items()),
     )
-    _say_not_run((result.id, result.detail) for result in report.results if not result.comparable)
+    _say_not_run((result.name, result.detail) for result in results if not result.comparable)
     for fault in report.fault_cases:
         if fault.change:
             say(
@@ -224,8 +244,8 @@ def _compare(report: CompareReport) -> None:
             )
     _say_not_checked([*report.fault_cases, *(result.new for result in report.results)])
     if alike := sum(fault.verdict.supported and not fault.change for fault in report.fault_cases):
-        say(f"{alike} fault cases behave alike on both builds")
-    for result, row in zip(report.results, rows, strict=True):
+        say(f"{alike} other cases behave alike on both builds")
+    for result, row in zip(results, rows, strict=True):
         if result.verdict is Judgement.INCORRECT:
             _say_details(f"{row.id} is incorrect, where the base is {result.base.verdict}", row)
 
@@ -257,12 +277,12 @@ def _list(report: ListReport) -> None:
         )
 
 
-def _show_results(report: Report) -> None:
+def _show_results(report: Report, verbose: bool) -> None:
     match report:
         case CheckReport():
             _check(report)
         case RunReport():
-            _run(report)
+            _run(report, verbose)
         case RankReport():
             _rank(report)
         case HistoryReport():
@@ -279,8 +299,8 @@ def _show_results(report: Report) -> None:
             _list(report)
 
 
-def show(report: Report) -> None:
-    _show_results(report)
+def show(report: Report, verbose: bool = True) -> None:
+    _show_results(report, verbose)
     for label, reason in report.unavailable.items():
         say_error(reason if label in reason else f"{label}: {reason}")
     for reason in dict.fromkeys(report.unchecked.values()):

@@ -34,6 +34,8 @@ class Recorded(Record, frozen=True, kw_only=True):
 class ShippedRecord(Record, frozen=True, kw_only=True):
     commits: Mapping[str, str]  # by distribution and release
     results: tuple[Recorded, ...]
+    # By yardstick, release and id: the lockstep ratio of training, under the default settings.
+    ratios: Mapping[str, Mapping[str, Mapping[str, float]]] = {}
 
 
 class Span(Record, frozen=True, kw_only=True):

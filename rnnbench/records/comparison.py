@@ -39,12 +39,15 @@ class Pair(Record, frozen=True, kw_only=True):
     tails: tuple[Positive, Positive]
     peaks: tuple[Count | None, Count | None]
     growths: tuple[Figure | None, Figure | None]
+    imports: tuple[Figure, Figure]  # seconds
+    starts: tuple[Figure, Figure]  # of building the model, and of a first step on each shape
     steps: Count
     cost: Figure  # the seconds that it took to measure
 
 
 class Comparison(Record, frozen=True, kw_only=True):
     id: CaseId
+    condition: str = ""  # how it was run, if not as the report's settings say
     base: Outcome
     new: Outcome
     verdict: Judgement = Judgement.INCONCLUSIVE
@@ -65,6 +68,10 @@ class Comparison(Record, frozen=True, kw_only=True):
     kernels: str | None = None
     key: str = ""  # these two are set in a history
     date: Date | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.id}, {self.condition}" if self.condition else self.id
 
     def fails(self, strict: bool) -> bool:
         return self.verdict.status is Status.FOUND or (strict and self.new.verdict.faulty)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
 
 from rnnbench.records.base import Bounds, Count, Figure, Positive, Record
 from rnnbench.records.outcome import Outcome
@@ -46,7 +47,7 @@ class Memory(Record, frozen=True, kw_only=True):
 class Measurement(Outcome, frozen=True, kw_only=True):
     version: str = ""
     kernels: str | None = None
-    seconds: Positive | None = None  # the median of `step_seconds`
+    seconds: Positive | None = None  # of the mean step, by its ratio to those timed beside it
     quartiles: Bounds | None = None
     samples: Count = 0
     step_seconds: tuple[Figure, ...] = ()
@@ -56,6 +57,7 @@ class Measurement(Outcome, frozen=True, kw_only=True):
     reference: str | None = None  # the build that it was timed beside
     reference_ratio: Positive | None = None
     reference_interval: Bounds | None = None  # 95%
+    reference_ratios: tuple[Positive, ...] = ()  # one for each round
     reference_method: Method | None = None
     reference_quartiles: Bounds | UnsetType | None = UNSET  # only in what 0.1 stored
     reference_step_seconds: tuple[Figure, ...] = ()
@@ -69,6 +71,20 @@ class Measurement(Outcome, frozen=True, kw_only=True):
     @property
     def definition(self) -> Definition:
         return Definition.stored_as(self.version, self.kernels)
+
+    @property
+    def pace(self) -> float | None:
+        """The yardstick's seconds that `seconds` is a multiple of."""
+        return (
+            self.seconds / self.reference_ratio if self.seconds and self.reference_ratio else None
+        )
+
+    def at_pace(self, pace: float | None) -> Measurement:
+        """As if the machine had run at that pace. Two such times differ as their ratios do."""
+        if not (pace and self.pace and self.seconds and self.quartiles):
+            return self
+        factor, (low, high) = pace / self.pace, self.quartiles
+        return replace(self, seconds=self.seconds * factor, quartiles=(low * factor, high * factor))
 
 
 class Ranking(Outcome, frozen=True, kw_only=True):

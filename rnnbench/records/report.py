@@ -71,6 +71,7 @@ class CompareReport(Heading, frozen=True, kw_only=True, tag="compare"):
     memory_threshold: Positive | None = None
     differences: Mapping[str, tuple[str | bool | None, str | bool | None]] = {}
     fault_cases: tuple[ComparedFault, ...] = ()
+    under_conditions: tuple[Comparison, ...] = ()  # some benchmarks again, run in other ways
     base: Place | None = None
 
 

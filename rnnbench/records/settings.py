@@ -52,6 +52,7 @@ class Settings(Conditions, frozen=True, kw_only=True):
     onto: str | None = None  # the build that a change to Paddle's source is laid over
     since: str | None = None  # the revision from which a checkout's change counts
     peers: bool = False
+    steady_heap: bool = True  # in lockstep. Users' processes have glibc's own, which is noisier
     flags: Flags = {}  # those given as options; a build also inherits the environment's
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from rnnbench.records.base import Date, encode
 from rnnbench.records.build import BuildRecord
 from rnnbench.records.comparison import Comparison
+from rnnbench.records.measurement import Measurement
 from rnnbench.records.outcome import Outcome
 from rnnbench.records.place import History, Place
 from rnnbench.records.report import CompareReport, HistoryReport, RunReport
@@ -65,8 +67,25 @@ class Store:
         stored = self.report(place)
         return {result.key: result for result in stored.results} if stored else {}
 
+    def _pace_for(self, result: Measurement) -> float | None:
+        """That of the newest time of the same work, which has the pace of those before it."""
+        name = conditions_name(self._machine, self.settings.conditions)
+        alike: list[Measurement] = []
+        for path in (self.folder / "runs" / file_name(self._machine.machine)).glob(
+            f"*-{name}.json"
+        ):
+            with contextlib.suppress(UsageError):  # `publish` names it
+                alike += (own for own in read_stored(path).results if isinstance(own, Measurement))
+        work = result.id.group, result.version, result.reference
+        alike = [
+            own for own in alike if own.pace and (own.id.group, own.version, own.reference) == work
+        ]
+        return max(alike, key=lambda own: own.date or "").pace if alike else None
+
     def add(self, place: Place, result: Outcome, build: BuildRecord) -> Outcome:
         """Return the result with its date, whether or not it displaced an earlier one."""
+        if isinstance(result, Measurement):
+            result = result.at_pace(self._pace_for(result))
         result = replace(result, date=result.date or Date.now(), timeout=self.settings.timeout)
         with file_lock(path := self._path("runs", place)):
             earlier = stored.results if (stored := self.report(place)) else ()

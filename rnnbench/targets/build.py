@@ -264,7 +264,7 @@ class Build(contextlib.AbstractContextManager["Build"]):
         }
         target = self._targets[framework]
         variables = environment(target, self.settings, self.spec.flags)
-        if steady:
+        if steady and self.settings.steady_heap:
             one = _ONE_HEAP if self.settings.threads == 1 else ""  # several would queue for it
             tunables = _STEADY_HEAP, one, variables.get("GLIBC_TUNABLES")
             variables["GLIBC_TUNABLES"] = ":".join(filter(None, tunables))

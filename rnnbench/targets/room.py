@@ -26,8 +26,19 @@ def require_room(cases: Sequence[Case], settings: Settings, workers: int = 1) ->
         require_memory(case, settings, workers)
 
 
+def _card_bytes(case: Benchmark, settings: Settings) -> int:
+    """A footprint also covers the float64 reference, which stays on the host."""
+    return case.footprint(settings) // 2 + _CONTEXT_BYTES
+
+
 def _host_bytes(case: Benchmark, settings: Settings) -> int:
     return case.footprint(settings) + _FRAMEWORK_BYTES
+
+
+def how_many_fit(case: Benchmark, settings: Settings) -> int:
+    """Of its workers, at once."""
+    card, on_host = card_of(settings.device), available_memory() // _host_bytes(case, settings)
+    return min(on_host, card.free // _card_bytes(case, settings)) if card and card.free else on_host
 
 
 def fit_side_by_side(cases: Sequence[Benchmark], settings: Settings) -> bool:
@@ -49,11 +60,7 @@ def require_memory(case: Benchmark, settings: Settings, workers: int) -> None:
             f"{case.workload.name} needs about {amount(need)} at this size, and `ulimit -v` leaves "
             f"{amount(int(allowed))} beside the framework: raise it, or lower --size or --dim"
         )
-    # A footprint also covers the float64 reference, which stays on the host.
-    card, need = (
-        card_of(settings.device),
-        workers * (case.footprint(settings) // 2 + _CONTEXT_BYTES),
-    )
+    card, need = card_of(settings.device), workers * _card_bytes(case, settings)
     if card and card.free is not None and need > card.free:
         raise UsageError(
             f"{case.workload.name} needs about {need / 2**30:.1f} GiB of the card, and "

@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
-import os
+import glob
 import resource
 import time
-from typing import Any, Callable
+from typing import Any, Callable, TypeVar
 
+_Value = TypeVar("_Value")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _SIZE, _MAPPED, _IN_USE, _FREE = 0, 4, 7, 8  # places in `struct mallinfo2`
 _HEADROOM, _BLOCK = 24 * 2**20, 2**20
@@ -18,8 +19,8 @@ _HEADROOM, _BLOCK = 24 * 2**20, 2**20
 def _queued() -> dict[str, int]:
     """For each thread, the nanoseconds that it has been ready to run while another ran."""
     found = {}
-    for thread in os.listdir("/proc/self/task"):
-        with contextlib.suppress(OSError), open(f"/proc/self/task/{thread}/schedstat") as file:
+    for thread in glob.glob("/proc/self/task/*/schedstat"):
+        with contextlib.suppress(OSError), open(thread) as file:
             found[thread] = int(file.read().split()[1])
     return found
 
@@ -41,6 +42,19 @@ def own_seconds(work: Callable[[], float]) -> float:
     waited = sum(total - before.get(thread, 0) for thread, total in _queued().items()) * 1e-9
     # Threads that wait at the same time, and a wait just outside `work`, take too much away.
     return max(wall - waited, used)
+
+
+def timed(work: Callable[[], _Value]) -> tuple[_Value, float]:
+    """What `work` returns, and its own seconds."""
+    found = []
+
+    def on_the_wall_clock() -> float:
+        start = time.perf_counter()
+        found.append(work())
+        return time.perf_counter() - start
+
+    seconds = own_seconds(on_the_wall_clock)
+    return found[0], seconds
 
 
 class _HeapReport(ctypes.Structure):

@@ -14,7 +14,7 @@ from typing import Any, Mapping
 
 import numpy as np
 
-from rnnbench_worker.clock import heap_in_use, make_headroom, own_seconds, steady_heap
+from rnnbench_worker.clock import heap_in_use, make_headroom, own_seconds, steady_heap, timed
 from rnnbench_worker.frameworks import FRAMEWORKS
 from rnnbench_workloads import paddle_api
 from rnnbench_workloads.declare import (
@@ -48,7 +48,8 @@ def _named_arrays(found: Any, origin: str) -> Arrays:
 
 class Commands:
     def __init__(self, config: dict[str, Any]) -> None:
-        self.framework = FRAMEWORKS[config["framework"]](config["threads"])
+        kind = FRAMEWORKS[config["framework"]]
+        self.framework, self.import_seconds = timed(lambda: kind(config["threads"]))
         self.registry = Registry(config["plugins"])
         self.model = Model()
         self.batches: list[Arrays] = []
@@ -91,17 +92,16 @@ class Commands:
         assert build is not None
         self._seed(seed)
         self.batches = declared.rotation(dims, variant, np.random.RandomState(seed))
-        start = time.perf_counter()
-        if phase == "export" and own and own.export:
-            self.model = own.export(self.batches[0])
-        else:
-            self.model = build(self.batches[0], phase == "train")
+        export, first = own and phase == "export" and own.export, self.batches[0]
+        self.model, seconds = timed(
+            lambda: export(first) if export else build(first, phase == "train")
+        )
         if self.framework.gpu and isinstance(self.model, Graph):
             self.model.keep_results_on_the_device()
-        seconds = time.perf_counter() - start
         gc.freeze()  # a full collection of the framework's own objects would land in one step
         learns = bool(getattr(self.model, "learns", True))  # a plug-in's need not be a `Model`
-        return {"seconds": seconds, "batches": len(self.batches), "learns": learns}
+        start = {"seconds": seconds, "import_seconds": self.import_seconds}
+        return {**start, "batches": len(self.batches), "learns": learns}
 
     def feed(self, batch: int) -> None:
         self.model.feed(self.batches[batch])

@@ -128,6 +128,7 @@ class Workload:
     unit: str = "eager"  # the implementation that the others' times are divided by
     # (dims, variant, RandomState): the inputs that change, for each batch after the first
     batches: Callable[[Dims, str, Any], Sequence[Arrays]] | None = None
+    grows: str = ""  # a dimension that `compare` also tries four times as large
 
     def rotation(self, dims: Dims, variant: str, rng: Any) -> list[Arrays]:
         """The whole inputs of each batch. Steps take them in turn."""

@@ -80,6 +80,7 @@ WORKLOAD = Workload(
         "large": {"steps": 512, "batch": 32, "width": 768, "hidden": 256, "layers": 2},
     },
     variants=("", "ragged"),
+    grows="steps",
     inputs=inputs,
     batches=batches,
     reference=reference,

@@ -55,6 +55,7 @@ WORKLOAD = Workload(
         "standard": {"batch": 32, "steps": 100, "width": 128},
         "large": {"batch": 64, "steps": 125, "width": 256},
     },
+    grows="steps",
     inputs=inputs,
     batches=batches,
     reference=reference,

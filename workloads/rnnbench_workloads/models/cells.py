@@ -45,7 +45,8 @@ def _greedy(imputed_in: str = "", **options: Any) -> Snippet:
     """The step that ends a sequence still changes its state in a graph, but not in eager mode."""
 
     def answer(x: Any, y: Any) -> Any:
-        h, token, ended, tokens = x[:, 0], np.zeros(len(x), int), np.zeros(len(x), bool), []
+        h, token, ended = x[:, 0], np.zeros(len(x), int), np.zeros(len(x), bool)
+        tokens: list[Any] = []
         positive = h > 9
         for time in range(options.get("max_step_num", STEPS) + 1):
             new = np.tanh(h + y[0, token])
@@ -94,11 +95,11 @@ def _without_biases(kind: str) -> Snippet:
     return script(text + "return (cell(x[0])[0] - before).abs().max() < 1e-6", "True")
 
 
-def _open_batch(kind: str) -> Snippet:
+def _open_batch(kind: str, shape: str = "None") -> Snippet:
     text = f"""
 graph, cell = Graph({{'x': x.numpy()}}), paddle.nn.{kind}
 with graph.building():
-    states = cell(4, 2).get_initial_states(graph.data('x', 0), init_value=2.0)
+    states = cell(4, 2).get_initial_states(graph.data('x', 0), {shape}, init_value=2.0)
     graph.fetches['out'] = paddle.utils.flatten(states)[-1]
 return graph.run()['out']"""
     return script(text, "np.full((len(x), 2), 2.0)")
@@ -136,6 +137,13 @@ SNIPPETS = {
     **{f"{kind} without weights": _without_weights(kind) for kind in _KINDS},
     **{f"{kind} whose biases are removed": _without_biases(kind) for kind in _KINDS},
     **{f"first states of {kind}, for any batch": _open_batch(kind) for kind in _KINDS[1:]},
+    "first states in a list": script(
+        "states = paddle.nn.GRUCell(4, 2).get_initial_states(x, [[(3,), (2,)]])\n"
+        "return paddle.concat(states[0], 1)",
+        "np.zeros((len(x), 5))",
+        modes=_UNCONVERTED,
+    ),
+    "first states in a list, for any batch": _open_batch("GRUCell", "[[(3,), (2,)]]"),
     "own decoder, time-major": _greedy(output_time_major=True),
     "own decoder": _greedy(),
     "own decoder, with a limit": _greedy(max_step_num=2),

@@ -2,12 +2,27 @@
 
 from __future__ import annotations
 
-from rnnbench_workloads.models.snippet import Snippet
+from rnnbench_workloads.models.snippet import SINCE_3, Snippet, script
 
 _NN = "paddle.static.nn."
 _STEP = "h = paddle.tanh(h * y[:, 1] + x[:, t])"
 _LOOP = f"h = y[:, 0]\nfor t in range(lengths[0]):\n    {_STEP}\nreturn h"
 _CHOICE = "x * y if lengths[0] {} 4 else x + y"
+_CONVERTED_PARTS = """
+class Double(paddle.autograd.PyLayer):
+    @staticmethod
+    def forward(context, x):
+        return 2 * x
+    @staticmethod
+    def backward(context, above):
+        return 2 * above
+class Base(paddle.nn.Layer):
+    def forward(self, x):
+        return x + y
+class Net(Base):
+    def forward(self, x):
+        return Double.apply(super().forward(x))
+return paddle.jit.to_static(Net(), full_graph=True)(x)"""
 
 
 def _python(text: str) -> Snippet:
@@ -101,6 +116,18 @@ return x * y"""),
         "    h = paddle.concat([h, x[:, t][:, None]], 1)\nreturn h",
         modes=("eager", "to_static"),
         gradients=False,
+    ),
+    "break, on a Python value": _python(
+        "h = y[:, 0]\nfor t in range(5):\n    if t == 3:\n        break\n    STEP\nreturn h"
+    ),
+    "shape of an array": _python("x * np.ones([3, 2]).shape[0]"),
+    "enumerate, to a length": Snippet(
+        "h = y[0, 0]\nfor n, row in enumerate(x[0, : lengths[0]]):\n    h = h + row\nreturn h",
+        modes=("eager", "to_static"),
+        gradients=False,
+    ),
+    "super, a captured tensor and a PyLayer": script(
+        _CONVERTED_PARTS, "2 * (x + y)", needs=SINCE_3
     ),
     "if, on a count": _python("if ids[1]:\n    x = x * y\nreturn x"),
     "len of a mask's picks": _python("x * len(x[keep]) * x.size"),

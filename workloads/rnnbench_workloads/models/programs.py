@@ -23,7 +23,7 @@ _ROWS = np.arange(3)
 
 class Whole(NamedTuple):
     text: str  # of `Model`, whose `loss` and `decode` take the batch, and whose `forward` is served
-    weights: Mapping[str, Sequence[int]]  # their shapes
+    weights: Mapping[str, Any]  # their shapes
     fed: Sequence[str]  # what `forward` takes
     served: Callable[[Arrays], Any]  # each of these is given the weights
     loss: Callable[[Arrays], Any]

@@ -154,6 +154,15 @@ SNIPPETS = {
         "def scaled(x, factor):\n    return x * factor\npaddle.jit.save(scaled, path, [spec, 3])",
         "3 * x",
     ),
+    "export a converted function": _exported(
+        "@paddle.jit.to_static(input_spec=[spec], full_graph=True)\n"
+        "def doubled(x):\n    return x * 2\npaddle.jit.save(doubled, path)",
+        "2 * x",
+    ),
+    "export, by the inputs' names": _exported(
+        "net = paddle.jit.to_static(net, [spec], full_graph=True)\n"
+        "paddle.jit.save(net, path, [spec], input_names_after_prune=['x'])"
+    ),
     "export a converted method": _exported(
         _TWO_METHODS + "whole = Net()\npaddle.jit.save(whole.encode, path)"
     ),
@@ -172,6 +181,9 @@ SNIPPETS = {
         "    def forward(self, x):\n        raise NotImplementedError\n"
         "paddle.jit.save(Net(), path, skip_forward=True)",
         use="paddle.jit.load(path + '.encode')(x)",
+    ),
+    "a state with an empty part": _in_a_folder(
+        _SAVE.format("{'a': x, 'none': {}}") + "return paddle.load(path)['a']"
     ),
     "a state, in a graph": _in_a_folder(
         _SAVE.format("{'a': x}")

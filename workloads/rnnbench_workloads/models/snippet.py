@@ -44,7 +44,7 @@ class Snippet(NamedTuple):
 def script(text: str, answer: str | Callable[..., Any] = "x", **more: Any) -> Snippet:
     """One that is run eagerly, on contiguous tensors and without gradients, unless `more` says."""
     plain = {"modes": ("eager",), "gradients": False, "views": False}
-    return Snippet(text.strip(), answer, **{**plain, **more})  # type: ignore[arg-type]
+    return Snippet(text.strip(), answer, **{**plain, **more})
 
 
 Table = Mapping[str, Snippet]

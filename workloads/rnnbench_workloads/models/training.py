@@ -29,6 +29,9 @@ with graph.building():
     {}
 graph.run(), graph.run()
 return np.array(graph.stored(w))"""
+_TWO_LOSSES = (
+    "optimizer.minimize(loss, parameters=[w]), optimizer.minimize(idle.sum(), None, [idle])"
+)
 _APPLY = "optimizer.apply_gradients(optimizer.backward(loss))"
 
 
@@ -55,9 +58,14 @@ def _clip(kind: str, argument: str, dtype: str = "float32") -> Snippet:
 
     text = f"""
 spared = paddle.create_parameter([1], 'float32', attr=paddle.ParamAttr(need_clip=False))
+w = paddle.create_parameter([1], 'float32')
 pairs = [(w, None), (spared, 3 * y), (w, x.clone()), (w, y.astype('{dtype}').clone())]
 return sum(g.astype('float32') for _, g in paddle.nn.{kind}(0.5)(pairs) if g is not None)"""
-    return script(_WEIGHT + text, answer)
+    return script(
+        text,
+        answer,
+        modes=("eager", "static") if "Global" in kind and dtype == "float32" else ("eager",),
+    )
 
 
 SNIPPETS = {
@@ -80,6 +88,29 @@ SNIPPETS = {
     "betas of zero": _eager(
         "Adam(0.1, 0.0, 0.0, parameters=[w])", _stepped("Adam", beta1=0, beta2=0)
     ),
+    "betas of zero, AdamW": _eager(
+        "AdamW(0.1, 0.0, 0.0, parameters=[w])", _stepped("AdamW", beta1=0, beta2=0)
+    ),
+    "an epsilon that is a tensor": _eager(
+        "Adam(0.1, epsilon=paddle.full([1], 0.5), parameters=[w])", _stepped("Adam", epsilon=0.5)
+    ),
+    "AMSGrad, fused": _eager(
+        "Adam(0.1, parameters=[w], use_multi_tensor=True, amsgrad=True)", _stepped("Adam")
+    ),
+    **{
+        f"one optimiser for two losses, with {rate}": script(
+            _IN_A_GRAPH.format(f"SGD({made})", _TWO_LOSSES), _stepped("SGD")
+        )
+        for rate, made in (
+            ("a float", 0.1),
+            ("a schedule", "paddle.optimizer.lr.StepDecay(0.1, 9)"),
+        )
+    },
+    "apply_gradients, clipped": script(
+        _IN_A_GRAPH.format("SGD(0.1, grad_clip=paddle.nn.ClipGradByNorm(1.0))", _APPLY),
+        lambda x, y: x - 0.2 * y / np.linalg.norm(y),
+    ),
+    "clip nothing": script("return x * len(paddle.nn.ClipGradByGlobalNorm(1.0)([]))", "x * 0"),
     "a rate from a function, resumed": script(
         _WEIGHT
         + "rates = [paddle.optimizer.lr.LambdaDecay(1.0, lambda n: 1 / (n + 1)) for _ in 'ab']\n"

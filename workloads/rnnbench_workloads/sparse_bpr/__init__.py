@@ -71,6 +71,7 @@ WORKLOAD = Workload(
             "negatives": 3,
         },
     },
+    grows="batch",
     inputs=inputs,
     batches=batches,
     reference=reference,
