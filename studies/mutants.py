@@ -103,7 +103,8 @@ def _caught_by(mutant: Mutant, ids: list[str]) -> str | None:
 
 def _attempt(found: reach.Reach, mutant: Mutant) -> dict[str, Any]:
     first = _statement_starts((reach.PADDLE / mutant.file).read_text())[mutant.line]
-    lines = (found.cases[mutant.file].get(str(n), ()) for n in range(first, mutant.line + 1))
+    last = max(mutant.line, first + 1)  # Python counts `if (` as the line after it
+    lines = (found.cases[mutant.file].get(str(n), ()) for n in range(first, last + 1))
     ids = sorted({own for ids in lines for own in ids if own}, key=found.seconds.__getitem__)
     ids.sort(key=lambda own: not own.startswith("sweep"))  # they are the likeliest to catch it
     caught = _caught_by(mutant, ids) if ids else None

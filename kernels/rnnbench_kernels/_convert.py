@@ -11,12 +11,15 @@ from rnnbench_kernels import _paddle
 from rnnbench_kernels._layers import GRU, LSTM, SimpleRNN
 from rnnbench_kernels._names import cells, paddles_names
 from rnnbench_kernels._sparse import SparseEmbedding
+from rnnbench_kernels._wrappers import RNN, BiRNN
 
 _FIXED = {
     paddle.nn.LSTM: LSTM,
     paddle.nn.GRU: GRU,
     paddle.nn.SimpleRNN: SimpleRNN,
     paddle.nn.Embedding: SparseEmbedding,
+    paddle.nn.RNN: RNN,
+    paddle.nn.BiRNN: BiRNN,
 }
 
 
@@ -55,20 +58,23 @@ def _keep_reassigned_weights(layer: Any) -> None:
 
 
 def convert(model: Any) -> Any:
-    """Turn each `LSTM`, `GRU`, `SimpleRNN` and `Embedding` in `model` into ours, and return it.
+    """Turn each `LSTM`, `GRU`, `SimpleRNN`, `RNN`, `BiRNN` and `Embedding` in `model` into ours.
 
     They stay the same objects, with the same parameters, names and hooks.
     """
     if not isinstance(model, paddle.nn.Layer):
         raise TypeError(f"nn.convert takes a paddle.nn.Layer, not {type(model).__name__}")
     layers = list(model.named_sublayers(include_self=True))
+    whole = [layer for _, layer in layers if isinstance(layer, paddle.nn.layer.rnn.RNNBase)]
+    parts = {id(part) for layer in whole for part in layer.sublayers()}  # these stay as they are
+    layers = [(name, layer) for name, layer in layers if id(layer) not in parts]
     for name, layer in layers:
         _refuse_what_would_change(name or "the model", layer)
     for _, layer in layers:
         if fixed := _fixed_class(layer.__class__):
-            if not isinstance(layer, paddle.nn.Embedding):
+            if isinstance(layer, paddle.nn.layer.rnn.RNNBase):
                 _keep_reassigned_weights(layer)
                 _paddle.drop_packing(layer)
             object.__setattr__(layer, "__class__", fixed)
-            layer._take_over()
+            getattr(layer, "_take_over", int)()
     return model

@@ -10,7 +10,8 @@ from paddle.utils import flatten, map_structure
 
 from rnnbench_kernels._checks import require_tensor, sequence_lengths, sequence_sizes
 from rnnbench_kernels._paddle import opaque
-from rnnbench_kernels._path import tuned, tuned_for
+from rnnbench_kernels._path import last_path, took, tuned, tuned_for
+from rnnbench_kernels._step.program import Untraceable
 
 
 def swap_time_and_batch(tensor: Any) -> Any:
@@ -61,13 +62,78 @@ def _choose_each(mask: Any, chosen: Any, other: Any) -> Any:
     return map_structure(lambda a, b: choose(mask, a, b), chosen, other)
 
 
+def plain_loop(
+    step: Callable[..., Any],
+    inputs: Any,
+    memory: Any,
+    lengths: Any,
+    time_major: bool,
+    reverse: bool = False,
+) -> tuple[Any, Any]:
+    axis, held = 0 if time_major else 1, None
+    _require_known(steps := flatten(inputs)[0].shape[axis])
+    slices = list(zip(*(paddle.unbind(tensor, axis) for tensor in flatten(inputs))))
+    # Up to here no sequence has ended. A graph cannot know that.
+    whole = steps if lengths is None else int(lengths.min()) if paddle.in_dynamic_mode() else 0
+    outputs: list[Any] = [None] * steps
+    for t in range(steps)[:: -1 if reverse else 1]:
+        x = paddle.utils.pack_sequence_as(inputs, list(slices[t]))
+        if t < whole:
+            held = x, memory
+            outputs[t], memory = _checked_step(step, x, memory)
+            continue
+        # A finished sequence repeats its last real step. Padding, or zeros, could make a NaN
+        # in there, which would reach the weights' gradients even with a cotangent of zero.
+        live = lengths > t
+        held = _choose_each(live, (x, memory), held or (map_structure(paddle.ones_like, x), memory))
+        outputs[t], advanced = _checked_step(step, *held)
+        memory = _choose_each(live, advanced, memory)
+    stacked = map_structure(lambda *each: paddle.stack(each, axis), *outputs)
+    if whole < steps:
+        live = paddle.arange(steps, dtype="int64").unsqueeze(1 - axis) < lengths.unsqueeze(axis)
+        stacked = map_structure(functools.partial(choose, live), stacked)
+    return stacked, memory
+
+
 @opaque
+def loop(
+    step: Callable[..., Any],
+    inputs: Any,
+    memory: Any,
+    lengths: Any,
+    time_major: bool,
+    reverse: bool = False,
+    compiled: bool = True,
+) -> tuple[Any, Any]:
+    sizes = {sequence_sizes("inputs", tensor, time_major) for tensor in flatten(inputs)}
+    if len(sizes) != 1:
+        raise ValueError(f"all inputs must have one (steps, batch), and they have {sorted(sizes)}")
+    ((steps, batch),), memories = sizes, flatten(memory)
+    _require_known(steps)
+    for tensor in memories:
+        require_tensor("memory", tensor)
+        require_tensor("memory", tensor, [batch, *tensor.shape[1:]])
+    lengths = sequence_lengths("lengths", lengths, batch, steps)
+    if not (compiled and memories):
+        took("ops (compiled=False)" if memories else "ops (the step has no memory)")
+    elif tuned_for(memories[0]):
+        try:
+            run = tuned("loop").run_loop
+            return run(step, inputs, memory, lengths, (steps, batch), time_major, reverse)  # type: ignore[no-any-return]
+        except Untraceable as reason:
+            took(f"ops (the step is not compiled, as {reason})")
+    path, found = last_path(), plain_loop(step, inputs, memory, lengths, time_major, reverse)
+    took(path)  # the step may have called a layer of ours
+    return found
+
+
 def dynamic_rnn(
     step: Callable[..., Any],
     inputs: Any,
     memory: Any,
     lengths: Any = None,
     time_major: bool = False,
+    compiled: bool = True,
 ) -> tuple[Any, Any]:
     """Run `outputs, memory = step(x, memory)` along each sequence.
 
@@ -75,38 +141,11 @@ def dynamic_rnn(
     outputs, zero in padded steps, and each sequence's memory after its own last step. The step
     always sees the whole batch in its given order, so it may use other per-sequence tensors.
     """
-    sizes = {sequence_sizes("inputs", tensor, time_major) for tensor in flatten(inputs)}
-    if len(sizes) != 1:
-        raise ValueError(f"all inputs must have one (steps, batch), and they have {sorted(sizes)}")
-    ((steps, batch),) = sizes
-    _require_known(steps)
-    for tensor in flatten(memory):
-        require_tensor("memory", tensor)
-        require_tensor("memory", tensor, [batch, *tensor.shape[1:]])
-    lengths = sequence_lengths("lengths", lengths, batch, steps)
-
-    outputs: list[Any] = []
-    axis, held = 0 if time_major else 1, None
-    for slices in zip(*(paddle.unbind(tensor, axis) for tensor in flatten(inputs))):
-        x = paddle.utils.pack_sequence_as(inputs, list(slices))
-        if lengths is None:
-            output, memory = _checked_step(step, x, memory)
-        else:
-            # A finished sequence repeats its last real step. Padding, or zeros, could make a NaN
-            # in there, which would reach the weights' gradients even with a cotangent of zero.
-            live = lengths > len(outputs)
-            held = _choose_each(
-                live, (x, memory), held or (map_structure(paddle.ones_like, x), memory)
-            )
-            output, advanced = _checked_step(step, *held)
-            output = map_structure(functools.partial(choose, live), output)
-            memory = _choose_each(live, advanced, memory)
-        outputs.append(output)
-    return map_structure(lambda *each: paddle.stack(each, axis), *outputs), memory
+    return loop(step, inputs, memory, lengths, time_major, compiled=compiled)  # type: ignore[no-any-return]
 
 
 class ProductRNN(paddle.nn.Layer):  # type: ignore[misc]
-    """`out = x·weight_x + memory·weight_memory + bias`, then `memory = memory * out`, fused."""
+    """`out = x·weight_x + memory·weight_memory + bias`, then `memory = memory * out`."""
 
     def __init__(self, input_size: int, hidden_size: int, time_major: bool = False) -> None:
         super().__init__()
@@ -123,48 +162,8 @@ class ProductRNN(paddle.nn.Layer):  # type: ignore[misc]
 
     def forward(self, inputs: Any, memory: Any, lengths: Any = None) -> tuple[Any, Any]:
         """Return what `dynamic_rnn` would."""
-        return _product(self, inputs, memory, lengths)  # type: ignore[no-any-return]
+        return dynamic_rnn(self._step, inputs, memory, lengths, self.time_major)
 
-
-@opaque
-def _product(layer: ProductRNN, inputs: Any, memory: Any, lengths: Any) -> Any:
-    w, u, b, size = layer.weight_x, layer.weight_memory, layer.bias, layer.hidden_size
-    steps, batch = sequence_sizes("inputs", inputs, layer.time_major)
-    for name, tensor, shape in (
-        ("inputs", inputs, [-1, -1, layer.input_size]),
-        ("memory", memory, [batch, size]),
-        ("weight_x", w, [layer.input_size, size]),
-        ("weight_memory", u, [size, size]),
-        ("bias", b, [size]),
-    ):
-        require_tensor(name, tensor, shape, like=w)
-    lengths = sequence_lengths("lengths", lengths, batch, steps)
-    if tuned_for(inputs):
-        weights = [[w.t(), u.t(), b, None, None]]
-        out, (last,) = tuned("layer").run_layer(
-            "product", inputs, [memory[None]], weights, lengths, layer.time_major
-        )
-        return out, last[0]
-    _require_known(steps)
-    x = inputs if layer.time_major else swap_time_and_batch(inputs)
-    out, last = _product_on_operators(x, memory, lengths, w, u, b)
-    return out if layer.time_major else batch_first(out), last
-
-
-def _product_on_operators(x: Any, memory: Any, lengths: Any, w: Any, u: Any, b: Any) -> Any:
-    """Time-major. A padded step's factor is 1, which takes far fewer operators than holding it."""
-    if lengths is not None:
-        live = paddle.arange(x.shape[0], dtype="int64").unsqueeze(1) < lengths.unsqueeze(0)
-        x, ones = choose(live, x), paddle.ones_like(memory)
-        ends = paddle.expand(lengths.unsqueeze(1), [size_of(memory, 0), memory.shape[1]])
-    outs = []
-    for t, from_x in enumerate(paddle.unbind(paddle.matmul(x, w) + b)):
-        outs.append(from_x + paddle.matmul(memory, u))
-        if lengths is None:
-            memory = memory * outs[-1]
-        else:
-            mask = ends > t
-            mask.stop_gradient = True
-            memory = memory * paddle.where(mask, outs[-1], ones)
-    out = paddle.stack(outs)
-    return out if lengths is None else choose(live, out), memory
+    def _step(self, x: Any, memory: Any) -> tuple[Any, Any]:
+        out = x @ self.weight_x + memory @ self.weight_memory + self.bias
+        return out, memory * out

@@ -9,7 +9,7 @@ import paddle
 from paddle.nn.functional import relu, sigmoid
 
 from rnnbench_kernels import _paddle
-from rnnbench_kernels._dynamic import choose, dynamic_rnn, size_of
+from rnnbench_kernels._dynamic import choose, plain_loop, size_of
 
 
 class Weights(NamedTuple):
@@ -113,7 +113,7 @@ def run_layer(
     def run(x: Any, first: list[Any], own: Weights) -> Any:
         step, from_x = partial(_step, cell, own), affine(x, own.w_ih, own.b_ih)
         if x.shape[0] >= 0 or not inference:
-            return dynamic_rnn(step, from_x, first, lengths, time_major=True)
+            return plain_loop(step, from_x, first, lengths, time_major=True)
         out, last = _paddle.while_loop_over(step, from_x, first, lengths)
         return without_padding(out, lengths), last
 

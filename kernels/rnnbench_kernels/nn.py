@@ -7,10 +7,13 @@ from rnnbench_kernels._dynamic import ProductRNN, dynamic_rnn
 from rnnbench_kernels._layers import GRU, LSTM, SimpleRNN
 from rnnbench_kernels._path import last_path
 from rnnbench_kernels._sparse import SparseEmbedding
+from rnnbench_kernels._wrappers import RNN, BiRNN
 
 __all__ = [
     "GRU",
     "LSTM",
+    "RNN",
+    "BiRNN",
     "ProductRNN",
     "SimpleRNN",
     "SparseAdam",

@@ -57,7 +57,7 @@ def _our_commits(results: Path, scratch: Path) -> tuple[Path, list[str]]:
 def _is_about(history: History, implementation: str) -> bool:
     if history is History.SUITE:
         return implementation == "fixed"
-    return implementation not in ("fixed", "torch", "onnx")
+    return implementation not in ("fixed", "torch", "jax", "onnx")
 
 
 def _publish(archive: Archive, results: Path, history: History, target: Path) -> None:

@@ -109,7 +109,8 @@ def complete_index(index: Index, archive: Archive, history: History) -> None:
             family, _, track_name = name.removeprefix("suite.").partition(".")
             if track := TRACKS.get(track_name):
                 last = asv_version(family, newest[family]) if family in newest else None
-                shown = track.version or last or index.version_of(name) or row.version
+                fixed = history is not History.SUITE and track.version
+                shown = fixed or last or index.version_of(name) or row.version
                 index.describe(name, f"{family}: {track.title}", track.unit, Row(shown, row.values))
 
 

@@ -19,7 +19,7 @@ import numpy as np
 from rnnbench.support.errors import UsageError
 
 _LONGEST = 5000  # characters of one constant, written out in numbers
-_OUTSIDE = {"numpy", "paddle", "torch", "onnx", "onnxruntime", *sys.stdlib_module_names}
+_OUTSIDE = {"numpy", "paddle", "torch", "jax", "onnx", "onnxruntime", *sys.stdlib_module_names}
 _API = "rnnbench_workloads.paddle_api"
 _STAND_INS = {
     (_API, "paddle"): "import paddle",

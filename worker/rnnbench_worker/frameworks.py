@@ -77,11 +77,22 @@ class Framework:
         return None
 
 
-class OnnxRuntime(Framework):
-    name = "onnxruntime"
-
+class _OnCpu(Framework):
     def gpu_problem(self) -> str:
         return "it is run on the CPU only"
+
+
+class OnnxRuntime(_OnCpu):
+    name = "onnxruntime"
+
+
+class Jax(_OnCpu):
+    name = "jax"
+
+    def prepare(self, seed: int) -> None:
+        """XLA starts a thread for each core that the worker is pinned to."""
+        self.module.config.update("jax_platforms", "cpu")
+        self.module.config.update("jax_cpu_enable_async_dispatch", False)
 
 
 class Paddle(Framework):
@@ -180,4 +191,4 @@ class Torch(Framework):
         return int(self.module.cuda.max_memory_allocated()) if self.gpu else None
 
 
-FRAMEWORKS = {kind.name: kind for kind in (Framework, OnnxRuntime, Paddle, Torch)}
+FRAMEWORKS = {kind.name: kind for kind in (Framework, Jax, OnnxRuntime, Paddle, Torch)}

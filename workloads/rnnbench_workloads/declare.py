@@ -85,7 +85,7 @@ class Implementation:
     """One way to compute a workload or a fault case, and what the harness must know of it."""
 
     run: Callable[..., Any]  # a workload's `Builder`, or a fault case's function of `control`
-    framework: str = "paddle"  # what its worker imports: or torch, onnxruntime or numpy
+    framework: str = "paddle"  # what its worker imports: or torch, jax, onnxruntime or numpy
     phases: Sequence[str] = ("forward", "train")  # of a workload, besides `export`
     precision: str = "float32"  # of its floating results, which sets the tolerance: or float64
     kernels: bool = False  # it runs on rnnbench_kernels, so a fault in it is ours

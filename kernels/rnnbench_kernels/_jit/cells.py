@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from rnnbench_kernels._jit.declare import kernel
-from rnnbench_kernels._jit.interface import GRU, LSTM, PRODUCT, RELU, TANH, Factors, State, Tape
+from rnnbench_kernels._jit.interface import GRU, LSTM, TANH, Factors, State, Tape
 from rnnbench_kernels._jit.vectors import (
     VECTOR_BYTES,
     is_positive,
@@ -86,12 +86,10 @@ def advance(step: Step, tape: Tape, from_h: Any, bias: Any, state: State, emit: 
                     store(gates, row, column + k1, n, z)
                     store(gates, row, column + k2, n, fresh)
             else:
-                out = first = (
-                    tanh(first) if cell == TANH else relu(first) if cell == RELU else first
-                )
+                out = first = tanh(first) if cell == TANH else relu(first)
             store(gates, row, at, n, first)
             store(emit, j, k, n, out)
-            store(h, j, k, n, old * out if cell == PRODUCT else out)
+            store(h, j, k, n, out)
 
 
 @kernel
@@ -133,10 +131,6 @@ def retreat(step: Step, tape: Tape, d_emit: Any, d_state: State, factors: Factor
                 store(gates, row, at + 2 * size, n, d_fresh)
                 store(d_from_h, row, at + 2 * size, n, d_fresh * first)
                 store(dh, j, k, n, d * z)
-            elif cell == PRODUCT:
-                d_memory = load(dh, j, k, n)
-                store(gates, row, at, n, d + d_memory * load(before, row, k, n))
-                store(dh, j, k, n, d_memory * first)
             else:
                 slope = 1.0 - first * first if cell == TANH else is_positive(first)
                 store(gates, row, at, n, d * slope)

@@ -75,3 +75,13 @@ def matrix_at(typing: Any, address: Any, rows: Any, columns: Any, like: Any) -> 
         return array_over(context, builder, kind, builder.inttoptr(args[0], voidptr_t), args[1:3])
 
     return kind(types.intp, types.intp, types.intp, like), emit
+
+
+@intrinsic
+def panels_at(typing: Any, address: Any, count: Any, depth: Any, span: Any, like: Any) -> Any:
+    kind = types.Array(like.dtype, 3, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return array_over(context, builder, kind, builder.inttoptr(args[0], voidptr_t), args[1:4])
+
+    return kind(*[types.intp] * 4, like), emit

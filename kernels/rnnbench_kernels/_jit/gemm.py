@@ -17,14 +17,14 @@ from rnnbench_kernels._jit.interface import Floats1, Floats2, Floats3, Ints1, In
 from rnnbench_kernels._jit.vectors import VECTOR_BYTES, Emitter, Vector, element, load, store
 
 # Six rows of this many vectors fill the registers: 24 of AVX-512's 32, or 12 of AVX2's 16.
-_VECTORS = 4 if VECTOR_BYTES == 64 else 2
+PANEL_VECTORS = 4 if VECTOR_BYTES == 64 else 2
 # A block of rows and a panel, each this deep, stay in a level-2 cache together.
 _BLOCK_ROWS, _BLOCK_DEPTH = 96, 768
 
 
 @entry
 def panel_span(like: Floats2) -> int:
-    span: int = _VECTORS * VECTOR_BYTES // like.itemsize
+    span: int = PANEL_VECTORS * VECTOR_BYTES // like.itemsize
     return span
 
 
@@ -36,7 +36,7 @@ def _tile(height: int) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
             first, a_step, k0, k1, column, width, add = cgutils.unpack_tuple(builder, args[5])
             out, index = Emitter(builder, Vector(c.dtype)), first.type
-            starts = [index(n * out.vector.lanes) for n in range(_VECTORS)]
+            starts = [index(n * out.vector.lanes) for n in range(PANEL_VECTORS)]
 
             def rows(values: int, offsets: int) -> list[Any]:
                 found = []

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-LSTM, GRU, TANH, RELU, PRODUCT = range(5)
-CELLS = {"lstm": LSTM, "gru": GRU, "tanh": TANH, "relu": RELU, "product": PRODUCT}
+LSTM, GRU, TANH, RELU = range(4)
+CELLS = {"lstm": LSTM, "gru": GRU, "tanh": TANH, "relu": RELU}
 
 # Arrays, by their rank.
 Floats1 = Any
@@ -13,6 +13,7 @@ Floats2 = Any
 Floats3 = Any
 Ints1 = Any
 Ints2 = Any
+Ints3 = Any
 Numbers = Any  # a tuple of integers
 
 

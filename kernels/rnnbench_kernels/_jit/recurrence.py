@@ -12,7 +12,6 @@ from rnnbench_kernels._jit.gemm import multiply
 from rnnbench_kernels._jit.interface import (
     GRU,
     LSTM,
-    PRODUCT,
     Factors,
     Floats2,
     Packed,
@@ -85,13 +84,11 @@ def run_backward(
         for j in range(count):
             for k in range(0, width, lanes):
                 d = load(d_out, places[token + j], direction * width + k, width - k)
-                if cell != PRODUCT:
-                    d = d + load(dh, j, k, width - k)
-                store(target, first + j, k, width - k, d)
+                store(target, first + j, k, width - k, d + load(dh, j, k, width - k))
         if len(project):
             _times(d_shown, token, 0, count, project, d_emit, 0, rows)
         retreat(Step(cell, count, token, column), tape, d_emit, d_state, factors)
-        _times(d_from_h, token, column, count, recur, dh, int(cell in (GRU, PRODUCT)), rows)
+        _times(d_from_h, token, column, count, recur, dh, int(cell == GRU), rows)
         for side in range(2 if cell == GRU else 1):
             source = d_from_h if side else gates
             for k in range(0, span, lanes):

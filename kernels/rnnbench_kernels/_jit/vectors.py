@@ -108,14 +108,16 @@ class Emitter:
         function = cgutils.get_or_insert_function(self.builder.module, kind, "llvm.prefetch.p0")
         self.builder.call(function, [address, _INT(0), _INT(3), _INT(1)])
 
-    def tanh(self, x: Any) -> Any:
-        """expm1(2x) / (expm1(2x) + 2): accurate near 0, exactly ±1 far out, and NaN for NaN."""
+    def _clipped(self, x: Any, low: float, high: float) -> Any:
+        b, k = self.builder, self.constant
+        x = b.select(b.fcmp_ordered(">", x, k(high)), k(high), x)
+        return b.select(b.fcmp_ordered("<", x, k(low)), k(low), x)
+
+    def _powers(self, x: Any, less: int = 0) -> tuple[Any, Any]:
+        """2**(n - less) and expm1(rest), where x is n ln(2) + rest."""
         b, k, single = self.builder, self.constant, self.vector.bits == 32
-        x = b.fadd(x, x)
-        x = b.select(b.fcmp_ordered(">", x, k(40)), k(40), x)
-        x = b.select(b.fcmp_ordered("<", x, k(-40)), k(-40), x)
         # Adding 1.5 * 2**mantissa rounds to an integer n and leaves it in the low bits.
-        mantissa, bias = (23, 127) if single else (52, 1023)
+        mantissa, bias = (23, 127 - less) if single else (52, 1023 - less)
         shifted = self.call("fmuladd", x, k(1 / math.log(2)), k(1.5 * 2**mantissa + bias))
         n = b.fsub(shifted, k(1.5 * 2**mantissa + bias))
         rest = self.call("fmuladd", n, k(-math.log(2)), x)
@@ -127,9 +129,25 @@ class Emitter:
         exponent = b.shl(
             b.bitcast(shifted, words), ir.Constant(words, [mantissa] * self.vector.lanes)
         )
-        scale = b.bitcast(exponent, self.vector.llvm)
-        expm1 = self.call("fmuladd", b.fmul(series, rest), scale, b.fsub(scale, k(1)))
+        return b.bitcast(exponent, self.vector.llvm), b.fmul(series, rest)
+
+    def tanh(self, x: Any) -> Any:
+        """expm1(2x) / (expm1(2x) + 2): accurate near 0, exactly ±1 far out, and NaN for NaN."""
+        b, k = self.builder, self.constant
+        scale, rest = self._powers(self._clipped(b.fadd(x, x), -40, 40))
+        expm1 = self.call("fmuladd", rest, scale, b.fsub(scale, k(1)))
         return b.fdiv(expm1, b.fadd(expm1, k(2)))
+
+    def exp(self, x: Any) -> Any:
+        """Doubled last, so that it overflows where it should. What is nearly denormal becomes 0."""
+        bias = 127 if self.vector.bits == 32 else 1023
+        low, high = (1 - bias) * math.log(2), (bias + 1.25) * math.log(2)
+        scale, rest = self._powers(self._clipped(x, low, high), less=1)
+        half = self.call("fmuladd", rest, scale, scale)
+        return self.builder.fadd(half, half)
+
+    def flags(self, comparison: str, a: Any, b: Any) -> Any:
+        return self.builder.uitofp(self.builder.fcmp_ordered(comparison, a, b), self.vector.llvm)
 
 
 def element(context: Any, builder: Any, kind: Any, array: Any, *index: Any) -> Any:
@@ -156,6 +174,33 @@ def store(typing: Any, array: Any, row: Any, column: Any, count: Any, value: Any
         out.store(args[4], element(context, builder, array, *args[:3]), args[3])
 
     return types.none(array, types.intp, types.intp, types.intp, value), emit
+
+
+@intrinsic
+def fetch(typing: Any, memory: Any, start: Any, k: Any, step: Any, count: Any) -> Any:
+    """As `load` from `start + k`. If `step` is 0, the number at `start` in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        out, zero = Emitter(builder, signature.return_type), args[1].type(0)
+        slot = cgutils.alloca_once(builder, out.vector.llvm)
+        first = element(context, builder, memory, args[0], zero, args[1])
+        with builder.if_else(builder.icmp_signed("!=", args[3], zero)) as (along, still):
+            with along:
+                builder.store(out.load(builder.gep(first, [args[2]]), args[4]), slot)
+            with still:
+                builder.store(out.spread(builder.load(first)), slot)
+        return builder.load(slot)
+
+    return Vector(memory.dtype)(memory, *[types.intp] * 4), emit
+
+
+@intrinsic
+def select(typing: Any, flags: Any, a: Any, b: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        chosen = builder.fcmp_ordered("!=", args[0], Emitter(builder, a).constant(0))
+        return builder.select(chosen, args[1], args[2])
+
+    return a(a, a, a), emit
 
 
 @intrinsic
@@ -225,11 +270,16 @@ def _relu(out: Emitter, x: Any) -> Any:
 
 
 def _step(out: Emitter, x: Any) -> Any:
-    return out.builder.uitofp(out.builder.fcmp_ordered(">", x, out.constant(0)), out.vector.llvm)
+    return out.flags(">", x, out.constant(0))
 
 
 tanh, sigmoid, relu, is_positive = map(_unary, (Emitter.tanh, _sigmoid, _relu, _step))
 sqrt = _unary(lambda out, x: out.call("sqrt", x))
+log = _unary(lambda out, x: out.call("log", x))
+exp = _unary(Emitter.exp)
+above = _binary(lambda out, a, b: out.flags(">", a, b))
+at_least = _binary(lambda out, a, b: out.flags(">=", a, b))
+equal = _binary(lambda out, a, b: out.flags("==", a, b))
 total = _unary(_total, scalar=True)
 
 

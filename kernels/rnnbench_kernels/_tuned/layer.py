@@ -9,15 +9,12 @@ import paddle
 
 from rnnbench_kernels._checks import require_tensor
 from rnnbench_kernels._jit.interface import CELLS
-from rnnbench_kernels._jit.recurrence import checksum
 from rnnbench_kernels._paddle import empty_on_cpu
 from rnnbench_kernels._plain import Weights
-from rnnbench_kernels._tuned.node import record
+from rnnbench_kernels._tuned.node import contents, record, require_unchanged
 from rnnbench_kernels._tuned.runtime import view
 from rnnbench_kernels._tuned.share import Panels, Share
-from rnnbench_kernels._tuned.threads import in_parallel, thread_count
-
-_FLOPS_PER_THREAD = 2e7  # below this, waking a thread costs more than it saves
+from rnnbench_kernels._tuned.threads import dealt_out, in_parallel
 
 
 def _views(tensors: Sequence[Any]) -> list[Any]:
@@ -51,16 +48,12 @@ class _Pass:
         grid = np.arange(len(self.x)).reshape(x.shape[:2])
         grid = grid if time_major else grid.T
         lengths = np.full(grid.shape[1], len(grid)) if lengths is None else lengths.numpy()
-        flops = 2 * int(lengths.sum()) * sum(w.w_ih.size + w.w_hh.size for w in self.weights)
-        threads = max(1, min(thread_count(), len(lengths), int(flops / _FLOPS_PER_THREAD)))
-        # Dealt out there and back, so that each thread gets about as many tokens.
-        order, turn = np.argsort(-lengths, kind="stable"), np.arange(len(lengths)) % (2 * threads)
-        owner = np.minimum(turn, 2 * threads - 1 - turn)
+        flops = 2 * sum(w.w_ih.size + w.w_hh.size for w in self.weights)
         self.shares = [
-            Share(self.cell, self.weights, order[owner == n], lengths, grid, self.training)
-            for n in range(threads)
+            Share(self.cell, self.weights, sequences, lengths, grid, self.training)
+            for sequences in dealt_out(lengths, flops)
         ]
-        self.contents = self._contents() if self.training else []
+        self.contents = contents(self._read()) if self.training else []
 
     def _look(self) -> Any:
         """View the input and the weights where they now lie, and return the input."""
@@ -68,10 +61,8 @@ class _Pass:
         self.x, self.weights = _as_rows(x), _by_direction(_views(self.tensors[3:]))
         return x
 
-    def _contents(self) -> list[Any]:
-        """Paddle's version counter misses `set_value`, `copy_` and the optimisers' updates."""
-        arrays = [self.x, *(a for own in self.weights for a in own if a is not None)]
-        return [(a.shape, a.dtype, checksum(a.ctypes.data, a.nbytes // 4)) for a in arrays]
+    def _read(self) -> list[Any]:
+        return [self.x, *(a for own in self.weights for a in own if a is not None)]
 
     def forward(self) -> tuple[Any, ...]:
         x, h0, c0 = self.tensors[:3]
@@ -87,11 +78,7 @@ class _Pass:
 
     def backward(self, cotangents: Sequence[Any]) -> list[Any]:
         self._look()
-        if self._contents() != self.contents:
-            raise RuntimeError(
-                "an input or weight was changed in place between the forward and backward passes: "
-                "pass a clone of an input that you refill, and step the optimiser last"
-            )
+        require_unchanged(self._read(), self.contents)
         x, given = self.tensors[0], []
         for cotangent, shape in zip(cotangents, self.shapes):
             if cotangent is None:

@@ -15,9 +15,21 @@ import numpy as np
 import paddle
 
 from rnnbench_kernels._checks import type_name
+from rnnbench_kernels._jit.recurrence import checksum
 from rnnbench_kernels._paddle import alias, holding, tensor_on
 
-_MOST_OUTPUTS = 3
+
+def contents(arrays: Sequence[Any]) -> list[Any]:
+    """Paddle's version counter misses `set_value`, `copy_` and the optimisers' updates."""
+    return [(a.shape, a.dtype, checksum(a.ctypes.data, a.nbytes // 4)) for a in arrays]
+
+
+def require_unchanged(arrays: Sequence[Any], before: list[Any]) -> None:
+    if contents(arrays) != before:
+        raise RuntimeError(
+            "an input or weight was changed in place between the forward and backward passes: "
+            "pass a clone of an input that you refill, and step the optimiser last"
+        )
 
 
 class Work(Protocol):
@@ -40,7 +52,10 @@ class _Node:
         """`token` marks the outputs that this pass came through. An aborted one leaves others."""
         given, self.cotangents = self.cotangents, {}
         if not token.is_leaf:
-            raise RuntimeError("for a second derivative, set the layer's could_use_cudnn to False")
+            raise RuntimeError(
+                "for a second derivative, set the layer's could_use_cudnn to False, "
+                "or give dynamic_rnn compiled=False"
+            )
         marks = token.numpy()[: self.count]
         self.gradients = self.work.backward(
             [given[n] if on else None for n, on in enumerate(marks)]
@@ -63,7 +78,7 @@ def record(work: Work, inputs: dict[int, Any]) -> list[Any]:
     results = work.forward()
     dtype = type_name(results[0])
     node = _Node(work, len(results), tensor_on(np.ones(1, dtype)))
-    blank = tensor_on(np.ones(_MOST_OUTPUTS, dtype))
+    blank = tensor_on(np.ones(len(results), dtype))
     taps = []
     for index, tensor in inputs.items():
         taps.append(holding(alias(tensor), blank))

@@ -13,8 +13,11 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, Callable, Sequence
 
+import numpy as np
+
 Task = Callable[[], None]
 
+_FLOPS_PER_THREAD = 2e7  # below this, waking a thread costs more than it saves
 _CORES = os.cpu_count() or 1
 
 
@@ -22,6 +25,15 @@ def thread_count() -> int:
     """Follow OMP_NUM_THREADS, as Paddle does."""
     text = os.environ.get("OMP_NUM_THREADS", "1").partition(",")[0]
     return max(1, min(int(text), _CORES)) if text.isdecimal() else 1
+
+
+def dealt_out(lengths: Any, flops_per_token: int) -> list[Any]:
+    """Each thread's sequences, by falling length. There and back, so each gets as many tokens."""
+    worth = int(int(lengths.sum()) * flops_per_token / _FLOPS_PER_THREAD)
+    threads = max(1, min(thread_count(), len(lengths), worth))
+    order, turn = np.argsort(-lengths, kind="stable"), np.arange(len(lengths)) % (2 * threads)
+    owner = np.minimum(turn, 2 * threads - 1 - turn)
+    return [order[owner == n] for n in range(threads)]
 
 
 class _Pool:

@@ -158,18 +158,6 @@ def _watcher(name: str, function: Any, /, *args: Any, **kwargs: Any) -> watch.Wa
     )
 
 
-def as_one_call(forward: Any, layer: Any, *args: Any, **kwargs: Any) -> watch.Watching:
-    """For a layer whose insides are not Paddle's operators."""
-    if paddle.in_dynamic_mode():
-        yield from follow(
-            forward,
-            ((layer, *args), kwargs),
-            layer.training,
-            lambda: Site(layers.call_of("operator", layer)),
-            partial(values.prepare, "a layer"),
-        )
-
-
 def _unrepeatable(name: str, /, *args: Any, **kwargs: Any) -> watch.Watching:
     if paddle.in_dynamic_mode() and watch.due(name):
         _new_call(name).unchecked("it cannot be run again")

@@ -73,7 +73,8 @@ def watch_fixed_layers() -> None:
         next(k for k in fixed.LSTM.__mro__ if "forward" in vars(k)), recurrent.layer_watcher
     )
     _watch_forward(fixed.SparseEmbedding, tables.watcher)
-    _watch_forward(fixed.ProductRNN, operators.as_one_call)
+    # A compiled step would hide its operators, and the tensors that it closes over.
+    watch.replace(sys.modules["rnnbench_kernels._dynamic"], "tuned_for", lambda tensor: False)
     watch.patch(fixed, "bpr_step", _bpr_step)
     updates.watch_sparse_adam(fixed.SparseAdam)
 

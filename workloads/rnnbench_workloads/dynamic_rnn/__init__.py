@@ -66,6 +66,7 @@ WORKLOAD = Workload(
         **modules(__name__, "unrolled"),
         "fixed": exportable(f"{__name__}.fixed", kernels=True),
         "torch": Implementation(Deferred(f"{__name__}.torch"), "torch"),
+        "jax": Implementation(Deferred(f"{__name__}.jax"), "jax"),
     },
     footprint=lambda d: 240 * d["width"] * (d["steps"] * d["batch"] + d["width"]),
     work=lambda inputs, train: Work(

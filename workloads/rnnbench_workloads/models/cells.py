@@ -120,6 +120,14 @@ SNIPPETS = {
         states="(h, 2 * h)",
         rnn="paddle.nn.RNN(Cell())(x)[1][0]",
     ),
+    "own cell, time-major": _own_cell(
+        "h + x[:, t]", rnn="paddle.nn.RNN(Cell(), time_major=True)(x.transpose([1, 0, 2]))[1]"
+    ),
+    "a projection to one feature": script(
+        "cell = paddle.nn.LSTMCell(4, 2, proj_size=1)\n"
+        "return np.array(cell(x[0], (x[0, :, :1], x[0, :, :2]))[0].shape)",
+        "np.array([x.shape[1], 1])",
+    ),
     "own cell, both ways": _own_cell("h + x[:, t]", rnn="paddle.nn.BiRNN(Cell(), Cell())(x)[1][0]"),
     "first states of a given value": script(
         "cell = paddle.nn.LSTMCell(4, 2)\n"

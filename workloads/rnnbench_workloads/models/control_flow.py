@@ -129,6 +129,11 @@ return x * y"""),
     "super, a captured tensor and a PyLayer": script(
         _CONVERTED_PARTS, "2 * (x + y)", needs=SINCE_3
     ),
+    "a count that a loop keeps": Snippet(
+        "count = 2**24\nfor t in range(lengths[0]):\n    count = count + 1\nreturn lengths + count",
+        modes=("eager", "to_static"),
+    ),
+    "shape of a mask's picks": _python("x * x[keep].shape[0]"),
     "if, on a count": _python("if ids[1]:\n    x = x * y\nreturn x"),
     "len of a mask's picks": _python("x * len(x[keep]) * x.size"),
     "assert": _python("assert lengths[0] > 0\nreturn x * 2"),

@@ -92,6 +92,14 @@ SNIPPETS = {
     "an older protocol": _in_a_folder(
         "paddle.save({'a': x}, path, pickle_protocol=2)\nreturn paddle.load(path)['a']"
     ),
+    "an older protocol, for a list": _in_a_folder(
+        "paddle.save([x], path, 2)\npaddle.save([y], path + '2', 3)\n"
+        "return paddle.load(path)[0] - paddle.load(path + '2')[0]",
+        "x - y",
+    ),
+    "a tensor's name": _in_a_folder(
+        _SAVE.format("{'a': x}") + "return x * float(paddle.load(path)['a'].name == x.name)"
+    ),
     "in memory": script(
         "file = io.BytesIO()\npaddle.save({'a': x}, file)\npaddle.save(y, file)\nfile.seek(0)\n"
         "return paddle.load(file)['a'] - paddle.load(file)",

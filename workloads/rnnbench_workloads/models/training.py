@@ -20,6 +20,17 @@ for _ in range(2):
     optimizer.step()
     optimizer.clear_grad()
 return w"""
+_THAWING = """
+first, frozen = (paddle.create_parameter([1], 'float32') for _ in range(2))
+both = [frozen, first, w]
+optimizer = paddle.optimizer.{}(0.1, parameters={})
+frozen.stop_gradient = True
+for step in range(3):
+    w.stop_gradient = not step
+    (w * y + first).sum().backward()
+    optimizer.step()
+    optimizer.clear_grad()
+return w"""
 _IN_A_GRAPH = """
 graph = Graph({{'w': x.numpy(), 'y': y.numpy()}})
 with graph.building():
@@ -109,6 +120,31 @@ SNIPPETS = {
     "apply_gradients, clipped": script(
         _IN_A_GRAPH.format("SGD(0.1, grad_clip=paddle.nn.ClipGradByNorm(1.0))", _APPLY),
         lambda x, y: x - 0.2 * y / np.linalg.norm(y),
+    ),
+    "clip by the sum of sizes, and go on after an infinity": script(
+        _WEIGHT + "(w * y).sum().backward()\nsize = paddle.nn.utils.clip_grad_norm_(w, 1, 1)\n"
+        "found = w.grad * size\n(w * np.inf).sum().backward()\n"
+        "paddle.nn.utils.clip_grad_norm_(w, 1)\nreturn found",
+        "y",
+    ),
+    **{
+        f"{name}, with a parameter that thaws{', in a group' * grouped}": script(
+            _WEIGHT + _THAWING.format(name, "[{'params': both}]" if grouped else "both"),
+            _stepped(name),
+        )
+        for name in ("SGD", "Momentum", "Adagrad", "Adam", "AdamW", "RMSProp", "Lamb")
+        for grouped in (False, True)
+    },
+    "Momentum, a group with its own decay": _eager(
+        "Momentum(0.1, parameters=[{'params': [w], 'weight_decay': 0.5}])",
+        _stepped("Momentum", 0.5),
+    ),
+    "apply_gradients, where one is None": script(
+        _IN_A_GRAPH.format(
+            "SGD(0.1)",
+            "optimizer.apply_gradients([(idle, None), *optimizer.backward(loss, None, [w])])",
+        ),
+        _stepped("SGD"),
     ),
     "clip nothing": script("return x * len(paddle.nn.ClipGradByGlobalNorm(1.0)([]))", "x * 0"),
     "a rate from a function, resumed": script(

@@ -129,6 +129,14 @@ SNIPPETS = {
         lambda x, tags: losses.cross_entropy(x[0], tags[0], np.array(_CLASS_WEIGHTS), -100, "mean"),
         given={"tags": _TAGS},
     ),
+    "cross_entropy, of 300 classes, weighted": Snippet(
+        f"{_F}cross_entropy(paddle.tile(x, [1, 1, 75]), tags, paddle.tile({_WEIGHTS}, [75]))",
+        lambda x, tags: losses.cross_entropy(
+            np.tile(x, 75), tags, np.tile(_CLASS_WEIGHTS, 75), -100, "mean"
+        ),
+        given={"tags": _TAGS},
+        views=False,
+    ),
     "cross_entropy, soft, weighted": Snippet(
         f"{_F}cross_entropy(x, shares, {_WEIGHTS}, soft_label=True, reduction='sum')",
         lambda x, shares: (

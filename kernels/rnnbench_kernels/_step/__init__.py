@@ -1,0 +1,1 @@
+"""Traces a step of the user's own, and plans its loop, forward and backward."""
