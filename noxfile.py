@@ -91,6 +91,7 @@ def verdicts(session: nox.Session) -> None:
     machine = {"RNNBENCH_MACHINE": "reference"}
     session.run(sys.executable, "-m", *history, env=machine, success_codes=[0, 1])
     _module(session, "studies.known_faults")
+    _module(session, "studies.whom")
 
 
 @nox.session

@@ -31,14 +31,8 @@ PLUGIN = Path(__file__).with_name("planted.py")
 RELEASE, WORKLOADS = "3.3.1", ("bilstm", "dynamic_rnn", "sparse_bpr")
 # By what is planted: a share of each step, or a word that `studies.planted` knows. Trials take the
 # workloads in turn, and every other one has a busy neighbour.
-TRIALS: dict[float | str, int] = {
-    0.0: 100,
-    0.03: 30,
-    "sleep": 3,
-    "stall": 3,
-    "leak": 3,
-    0.025: 21,
-}
+TRIALS: dict[float | str, int] = {0.0: 300, 0.03: 60, 0.01: 30, "sleep": 3, "stall": 3, "leak": 3}
+_FINE = Rule(threshold=0.01, budget=900)  # for the change of 1%
 # Free to run on any core, in bursts, and heavy on memory: another user's job.
 _NEIGHBOUR = """
 import os, random, time, numpy
@@ -73,10 +67,10 @@ def read(log: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
 
 
-def _trial(base: Build, new: Build, workload: str) -> dict[str, Any]:
+def _trial(base: Build, new: Build, workload: str, rule: Rule) -> dict[str, Any]:
     (case,) = cases.select(cases.benchmarks(new.settings), [f"planted_{workload}/eager/train"])
     start = time.monotonic()
-    result = compare(base, new, case, Rule())
+    result = compare(base, new, case, rule)
     found = {name: getattr(result, name) for name in ("verdict", "ratio", "pairs", "method")}
     return {**found, "seconds": round(time.monotonic() - start, 1)}
 
@@ -104,7 +98,7 @@ def run(log: Path, shared: bool, only: list[str]) -> None:
                 for trial in (n for n in trials if (planted, n) not in done):
                     workload, busy = WORKLOADS[trial % size], bool(trial % 2)
                     with neighbour(busy and not shared):
-                        found = _trial(base, new, workload)
+                        found = _trial(base, new, workload, _FINE if planted == 0.01 else Rule())
                     row = {"schema": 1, "tool": "compare", "release": RELEASE, "slowdown": planted}
                     row.update(workload=workload, trial=trial)
                     row.update(machine="shared" if shared else "busy" if busy else "quiet", **found)

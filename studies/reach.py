@@ -51,7 +51,8 @@ _remove_no_value_return_var _check_no_undefined_var If _get_parameter
 extra_repr Print convert_print"""
 # Why a branch that was not run cannot be. Each is looked for in the guards that lead to it.
 CANNOT_RUN = {
-    "it is for another device or system": r"is_compiled_with|xpu|CUDAPlace|custom_place|darwin|pop_dispatch",
+    "it is for another device or system": r"is_compiled_with|xpu|CUDAPlace|custom_place|darwin"
+    r"|pop_dispatch",
     "it is for half precision, which does nothing on a CPU": (
         r"(?i)fp16|bf16|float16|master|\bamp\b|_amp|amp_|found_inf|precision_promotion|main_grad"
     ),
@@ -62,7 +63,8 @@ CANNOT_RUN = {
     # With FLAGS_enable_pir_api=0, 3.3.1's sum, tanh and matmul all raise.
     "it is for the graph format of before 3.0, which 3.3.1 can no longer build": (
         r": not \(.*(in_dynamic_or_pir_mode|in_pir_mode|use_pir_api)\(\)\)$|not use_pir_api"
-        r"|: not in_pir_mode|^(_create_optimization_pass|\w+_multi_tensor_op): (not .*in_dygraph|in_pir)"
+        r"|: not in_pir_mode"
+        r"|^(_create_optimization_pass|\w+_multi_tensor_op): (not .*in_dygraph|in_pir)"
         r"|^convert_\w+: isinstance\(\w+, Variable\)|DENSE_TENSOR_ARRAY"
         r"|^while_loop: not \(in_dygraph_mode|^step: .*(in_to_static_mode|not .*in_dygraph_mode)"
         rf"|^def ({'|'.join(_OLD_FORMAT_ONLY.split())})$"

@@ -76,10 +76,10 @@ def test_a_commit_that_breaks_the_kernels_is_a_regression_in_asv(clone):
         r"bilstm.*'fixed/forward'",
         "HEAD~",
         "HEAD",
-        status=1,
+        status=2,
         **quick,
     )
-    assert any(line.startswith("| +") and "correctness" in line for line in said.splitlines()), said
+    assert "NewFault: bilstm/fixed/forward: wrong" in said
 
     values = {}
     for name in ("HEAD~", "HEAD"):
@@ -95,6 +95,7 @@ def test_a_commit_that_breaks_the_kernels_is_a_regression_in_asv(clone):
     assert not (after["track_time"] or 0) > 0
     assert after["track_time_when_wrong"] > 0
 
+    assert not git(clone, "status", "--porcelain", "--untracked-files=no")
     asv(clone, "publish")
     regressions = json.loads((clone / ".asv" / "html" / "regressions.json").read_text())[
         "regressions"
@@ -108,13 +109,13 @@ def test_a_commit_that_breaks_the_kernels_is_a_regression_in_asv(clone):
 
 
 @pytest.mark.slow
-def test_the_asv_task_fails_on_a_wrong_result_though_asv_does_not(clone):
+def test_the_asv_task_fails_on_a_wrong_result(clone):
     source = (clone / LAYERS).read_text()
     (clone / LAYERS).write_text(
         source.replace("    return out, tuple(", "    return out * 1.002, tuple(")
     )
     git(clone, "commit", "-am", "broken")
-    chosen = ("HEAD^!", "-b", r"bilstm.track_correctness.*'fixed/forward'")
+    chosen = ("HEAD^!", "-e", "-b", r"bilstm.track_time.*'fixed/forward'")
     said = asv_task(clone, *chosen, status=1)
     assert "bilstm/fixed/forward: wrong" in said
 
@@ -165,11 +166,13 @@ def test_asv_reads_what_run_stores(cli, tmp_path):
     assert wrong_times[1] == report["results"][0]["seconds"]
 
 
+@pytest.mark.slow
 def test_pytest_benchmark_checks_saves_and_compares(repository, broken, tmp_path):
     def bench(*options, target=sys.executable, **expected):
         chosen = f"{repository}/benchmarks/test_workloads.py::test_step[bilstm/eager/forward]"
         brief = ("--benchmark-max-time=0.1", "-p", "no:cacheprovider")
         variables = {"RNNBENCH_SIZE": "tiny", "RNNBENCH_TARGET": target, "PYTEST_XDIST_WORKER": ""}
+        variables["RNNBENCH_REFERENCE"] = sys.executable
         return run(tmp_path, "pytest", chosen, *brief, *options, **expected, **variables)
 
     bench("--benchmark-autosave")
@@ -178,7 +181,7 @@ def test_pytest_benchmark_checks_saves_and_compares(repository, broken, tmp_path
     assert saved["extra_info"]["verdict"] == "pass"
     assert saved["extra_info"]["memory"]["host_peak"] > 0
     assert saved["extra_info"]["build"]["commit"]
-    gate = ("--benchmark-compare", "--benchmark-compare-fail=min:50%")
+    gate = ("--benchmark-compare", "--benchmark-compare-fail=mean:50%")
     assert "has failed PercentageRegressionCheck" in bench(
         *gate, target=broken("slow_operator"), status=1
     )

@@ -74,13 +74,23 @@ def test_one_or_two_pairs_decide_nothing():
     assert stats.decide([0.7], 0.03, 0.01) == stats.decide([0.7, 0.7], 0.03, 0.01) == "inconclusive"
 
 
-def test_a_stall_counts_in_full_and_a_rare_interruption_does_not():
+def test_a_stall_counts_in_full_however_rare():
     steady = {0: [1.0] * 50, 1: [2.0] * 50}
     assert stats.mean_steps([steady, {0: [1, 1, 1, 1, 2] * 10, 1: [2.0] * 7}]) == pytest.approx(
         [1.5, 1.6]
     )
-    assert stats.mean_steps([steady, {0: [1.0] * 50, 1: [2.0] * 49 + [90]}]) == [1.5, 1.5]
+    assert stats.mean_steps([steady, {0: [1.0] * 50, 1: [2.0] * 49 + [52]}]) == [1.5, 2.0]
     assert stats.tail([1, 1, 1, 1, 2] * 10) == 2
+
+
+def test_an_interval_whose_first_rounds_chose_the_count_holds_as_often_as_it_says():
+    rng, held = np.random.RandomState(0), 0
+    for _ in range(2000):
+        logs = rng.normal(0, 0.03, 15).tolist()
+        count = min(max(stats.rounds_needed(logs[:5], 0.025), 5), 15)
+        low, high = stats.fixed_interval(logs[:count], 5)
+        held += low < 1 < high
+    assert 0.935 < held / 2000 < 0.975
 
 
 def test_the_pairs_that_would_decide_do_decide():

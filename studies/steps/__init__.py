@@ -101,7 +101,9 @@ def _step_in_paddle(ours: bool, inputs: Arrays, train: bool) -> Model:
 
 def _step_floor(inputs: Arrays, train: bool) -> Model:
     matrices = (own for name, own in inputs.items() if name.startswith("w ") and own.ndim == 2)
-    return Gemms([(int(inputs["lengths"].sum()), *own.shape) for own in matrices], train)
+    return Gemms(
+        [(int(inputs["lengths"].sum()), len(own), own.shape[1]) for own in matrices], train
+    )
 
 
 def _model_inputs(name: str, dims: Dims, variant: str, rng: Any) -> Arrays:

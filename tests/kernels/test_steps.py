@@ -69,20 +69,23 @@ paddle.log(1 + a.square()); paddle.sqrt(1 + a**2); paddle.rsqrt(2 + a * a); a.cl
 paddle.maximum(a, b + 0.125); paddle.minimum(a, t.own); paddle.where(a > b + 0.125, a, 2 * b)
 paddle.where(t.keep, a, b); a * (b <= 0.125).astype('float64'); a * b.detach(); a.tanh() ** 3
 a @ t.w; paddle.matmul(a, t.w, transpose_y=True); F.linear(a, t.w, t.bias); a @ t.w.t()
-a @ (t.w * t.w); a + b @ t.w[:, :1]; a + (b @ t.bias).unsqueeze(1); paddle.concat([a, b], 1) @ t.tall
-paddle.concat([a[:, :2], t.own[:, 2:3], b[:, 3:]], -1); paddle.concat(paddle.split(a, [1, -1], 1)[::-1], 1)
-a[:, ::-1]; paddle.flip(a, [1]); a[:, 1:2] * b; a[..., 0, None] + b; a[:, ::2].tile([1, 2])
-a - a.mean(1, keepdim=True); a * b.sum(-1).unsqueeze(1); a - b.max(1, keepdim=True)
-a + (a * b).sum(1, keepdim=True); a * (1 + b.var(1, keepdim=True)); F.softmax(a); F.log_softmax(a)
-F.layer_norm(a + t.own, 6, t.bias, t.bias); paddle.logsumexp(a.unsqueeze(2) + t.w, 1)
-paddle.logsumexp(a[:, None] + t.w, 2); a.reshape([-1, 2, 3]).transpose([0, 2, 1]).flatten(1)
+a @ (t.w * t.w); a + b @ t.w[:, :1]; a + (b @ t.bias).unsqueeze(1)
+paddle.concat([a, b], 1) @ t.tall; paddle.concat([a[:, :2], t.own[:, 2:3], b[:, 3:]], -1)
+paddle.concat(paddle.split(a, [1, -1], 1)[::-1], 1); a[:, ::-1]; paddle.flip(a, [1]); a[:, 1:2] * b
+a[..., 0, None] + b; a[:, ::2].tile([1, 2]); a - a.mean(1, keepdim=True); a * b.sum(-1).unsqueeze(1)
+a - b.max(1, keepdim=True); a + (a * b).sum(1, keepdim=True); a * (1 + b.var(1, keepdim=True))
+F.softmax(a); F.log_softmax(a); F.layer_norm(a + t.own, 6, t.bias, t.bias)
+paddle.logsumexp(a.unsqueeze(2) + t.w, 1); paddle.logsumexp(a[:, None] + t.w, 2)
+a.reshape([-1, 2, 3]).transpose([0, 2, 1]).flatten(1)
 F.softmax(a.reshape([0, 2, 3]), 1).reshape([0, -1]); paddle.stack([a, b], 2).sum(2)
 (paddle.stack([a, b], 1) @ t.w).mean(1); paddle.stack([a, b], 1).unbind(1)[1]
 paddle.bmm(F.softmax(paddle.matmul(a.unsqueeze(1), t.keys, transpose_y=True)), t.keys).squeeze(1)
-(F.softmax(paddle.matmul(t.keys, a.unsqueeze(2)), 1) * t.keys).sum(1); paddle.tanh(t.keys + a[:, None]).max(1)
-paddle.einsum('bs,bsh->bh', paddle.einsum('bsh,bh->bs', t.keys, a), t.keys); paddle.einsum('bi,ji->bj', a, t.w)
-paddle.cumsum(a, 1); F.normalize(a + t.own); F.glu(paddle.concat([a, b], 1)); a[:, :1].expand_as(b)
-a[:, :1].expand([-1, 6]) @ t.w; paddle.zeros_like(a) + b; paddle.chunk(a, 2, 1)[1].tile([1, 2])
+(F.softmax(paddle.matmul(t.keys, a.unsqueeze(2)), 1) * t.keys).sum(1)
+paddle.tanh(t.keys + a[:, None]).max(1)
+paddle.einsum('bs,bsh->bh', paddle.einsum('bsh,bh->bs', t.keys, a), t.keys)
+paddle.einsum('bi,ji->bj', a, t.w); paddle.cumsum(a, 1); F.normalize(a + t.own)
+F.glu(paddle.concat([a, b], 1)); a[:, :1].expand_as(b); a[:, :1].expand([-1, 6]) @ t.w
+paddle.zeros_like(a) + b; paddle.chunk(a, 2, 1)[1].tile([1, 2])
 """
 MOVES = [move.strip() for line in MOVES.strip().splitlines() for move in line.split(";")]
 

@@ -29,36 +29,9 @@ _PADDLES_EFFECTS = re.compile(
     r"[a-z]\w*[^_]_|set_value|increment|__setitem__|register_hook|backward|seed|\w*batch_norm"
     r"|rand\w*|gaussian|uniform|\w*normal|bernoulli|multinomial|poisson|\w*dropout|gumbel\w+|rrelu"
 )
-_PURE = set(
-    [
-        "len",
-        "isinstance",
-        "issubclass",
-        "getattr",
-        "hasattr",
-        "callable",
-        "min",
-        "max",
-        "sum",
-        "abs",
-        "pow",
-        "round",
-        "divmod",
-        "sorted",
-        "any",
-        "all",
-        "iter",
-        "reduce",
-        "get",
-        "items",
-        "keys",
-        "values",
-        "index",
-        "count",
-        "copy",
-        "__new__",
-        "setprofile",
-    ]
+_PURE = re.compile(
+    "len|isinstance|issubclass|getattr|hasattr|callable|min|max|sum|abs|pow|round|divmod|sorted|any"
+    "|all|iter|reduce|get|items|keys|values|index|count|copy|__new__|setprofile"
 )
 
 
@@ -110,7 +83,7 @@ class Guard:
         name, owner = function.__name__, getattr(function, "__self__", None)
         if _has_effect(name):
             raise Untraceable(f"it calls {name}, which draws random numbers or changes a tensor")
-        if name in _PURE or _is_trusted(frame.f_code):
+        if _is_trusted(frame.f_code) or _PURE.fullmatch(name):
             return
         if type(owner) is list and name in ("append", "extend"):
             self._grown.setdefault(id(owner), (owner, len(owner)))

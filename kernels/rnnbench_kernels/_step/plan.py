@@ -112,7 +112,8 @@ class Plan:
         ]
         last = {buffer: at for at, used in enumerate(uses) for buffer in used}
         free: dict[int, list[int]] = defaultdict(list)
-        room, placed = 0, set()
+        placed: set[int] = set()
+        room = 0
         for at, used in enumerate(uses):
             for buffer in sorted(used - placed):
                 placed.add(buffer)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 import numpy as np
 import paddle
@@ -18,7 +18,10 @@ from rnnbench_kernels._step.program import (
     constant,
 )
 
-NUMBERS = int, float, np.number
+NUMBERS: Any = int, float, np.number
+# Paddle's functions, by their own names and with their own arguments. Each is made of the program's
+# few instructions, so none needs a gradient of its own.
+OPERATORS: dict[str, Callable[..., Any]] = {}
 
 
 class Trace(Program):
@@ -67,7 +70,7 @@ class Trace(Program):
     def view(self, value: Any, rank: int) -> View:
         """As an operand, where the result has so many axes, of which the first is the batch."""
         if isinstance(value, NUMBERS):
-            return self.number(value)  # type: ignore[arg-type]
+            return self.number(value)
         if isinstance(value, Traced):
             if value.ndim != rank or value.trace is not self:
                 raise Untraceable("it mixes the sequences of a batch")
@@ -86,7 +89,7 @@ class Trace(Program):
 
 
 class Traced:
-    """`operators` adds its methods."""
+    """Its methods are the `OPERATORS`."""
 
     __array_ufunc__, stop_gradient = None, False
 
@@ -120,3 +123,20 @@ class Traced:
         if not (isinstance(axis, int) and -rank <= axis < rank and axis % rank):
             raise Untraceable("it mixes the sequences of a batch")
         return axis % rank - 1
+
+
+def operator(*names: str) -> Callable[[Any], Any]:
+    def register(function: Any) -> Any:
+        OPERATORS.update(dict.fromkeys(names or [function.__name__.rstrip("_")], function))
+        return function
+
+    return register
+
+
+def trace_of(values: Sequence[Any]) -> Trace:
+    return next(own.trace for own in values if isinstance(own, Traced))
+
+
+def require_floats(trace: Trace, *values: Any) -> None:
+    if any(not isinstance(own, NUMBERS) and own.dtype != trace.dtype for own in values):
+        raise Untraceable("it computes with integers, or with two types of float")

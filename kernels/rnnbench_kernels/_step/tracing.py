@@ -18,10 +18,10 @@ from typing import Any, Callable, NamedTuple
 import paddle
 from paddle.utils import flatten, pack_sequence_as
 
+from rnnbench_kernels._step import arithmetic, hoisted, shapes, sums  # noqa: F401
 from rnnbench_kernels._step.effects import Guard
-from rnnbench_kernels._step.operators import OPERATORS
 from rnnbench_kernels._step.program import COPY, PADDED, PER_SEQUENCE, Untraceable, View
-from rnnbench_kernels._step.traced import Trace, Traced
+from rnnbench_kernels._step.traced import OPERATORS, Trace, Traced
 
 _MODULES = vars(paddle), vars(paddle.nn.functional)
 _SYMBOLS = [name for name in OPERATORS if name.startswith("__") and name[2] != "r"]

@@ -70,7 +70,7 @@ class _Pass:
         self.shapes = [[*trace.padded_shape, *own.shape] for own in step.outputs]
         self.shapes += [[trace.batch, *own.shape] for own in step.states]
         training = paddle.is_grad_enabled() and any(own.learns for own in trace.buffers)
-        parts = trace.buffers, trace.code, self.states, self.outputs
+        parts: Any = trace.buffers, trace.code, self.states, self.outputs
         self.plan = plan = plan_of(*map(tuple, parts), training)
         self.wanted = {
             n: own
