@@ -51,7 +51,7 @@ def with_plugin(cli, tmp_path):
         ("name=sys.exit(0)", "SystemExit"),
         ("variants='ab'", "variants must list"),
         ("implementations=[fail]", "loading the plug-in"),
-        ("implementations={'a': Implementation(fail, 'jax')}", "framework must be"),
+        ("implementations={'a': Implementation(fail, 'theano')}", "framework must be"),
         ("implementations={'a': Implementation(fail, precision='float16')}", "precision must"),
     ],
 )

@@ -18,7 +18,11 @@ MEMORY = "faults/output_dependent_memory/fluid"
 
 @pytest.mark.parametrize(
     "release",
-    ["1.8.5", pytest.param("2.6.2", marks=pytest.mark.slow), None],
+    [
+        pytest.param("1.8.5", marks=pytest.mark.slow),
+        pytest.param("2.6.2", marks=pytest.mark.slow),
+        None,
+    ],
     ids=lambda release: release or "newest",
 )
 def test_a_stock_release_has_only_its_known_faults(cli, release):

@@ -88,6 +88,7 @@ def test_run_goes_on_after_a_crash_and_stores_everything(cli, broken, tmp_path):
     assert (tmp_path / "results" / "site" / "workload-sparse_bpr.html").exists()
 
 
+@pytest.mark.slow
 def test_run_lays_a_leak_at_the_right_door(cli, broken):
     chosen = ("-k", "*/eager/forward", "-k", "bilstm/eager/train")  # enough for two lanes
     results = cli("run", broken("leak"), "--quick", *chosen).report["results"]

@@ -37,7 +37,7 @@ def test_a_slowdown_in_every_format(cli, tmp_path):
     ("planted", "verdict", "words"),
     [
         ("stalls", "slower", ""),
-        ("leaks", "heavier", "grows by"),
+        pytest.param("leaks", "heavier", "grows by", marks=pytest.mark.slow),
         pytest.param("hoards", "heavier", "% higher", marks=pytest.mark.slow),
     ],
 )

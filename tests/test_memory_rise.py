@@ -28,7 +28,14 @@ def alarms(monkeypatch, base_leak, new_leak, trials=300):
 
     def pair():
         same = {"seconds": (1.0, 1.0), "tails": (1.0, 1.0), "peaks": (400 * MB, 400 * MB)}
-        return Pair(**same, growths=(reading(base), reading(new)), steps=3, cost=1.0)
+        return Pair(
+            **same,
+            growths=(reading(base), reading(new)),
+            imports=(1, 1),
+            starts=(1, 1),
+            steps=3,
+            cost=1.0,
+        )
 
     monkeypatch.setattr(memory_rise, "measure_memory", measured)
     weighed = (

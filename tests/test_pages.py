@@ -96,7 +96,7 @@ def browser():
         )
 
 
-@pytest.mark.parametrize("which", ["published", "committed"])
+@pytest.mark.parametrize("which", [pytest.param("published", marks=pytest.mark.slow), "committed"])
 def test_every_page_is_whole_offline_and_inert(browser, request, which):
     site = request.getfixturevalue(which)
     page, trouble = browser.new_page(viewport={"width": 375, "height": 800}, offline=True), []

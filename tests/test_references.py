@@ -55,13 +55,13 @@ def test_every_layer_option_matches_finite_differences():
 
 
 @pytest.mark.parametrize("size", ["tiny", pytest.param("standard", marks=pytest.mark.slow)])
-def test_pytorch_and_onnx_runtime_agree(size):
+def test_the_peers_agree(size):
     settings = Settings(size=size, dims={"layers": 2} if size == "tiny" else {})
     with Build(None, settings) as build:
         peers = [c for c in cases.benchmarks(settings) if c.implementation.framework != "paddle"]
         outcomes = [check(build, peer) for peer in peers]
     assert [(o.id, o.detail) for o in outcomes if o.verdict != "pass"] == []
-    assert len(outcomes) == 10
+    assert len(outcomes) == 12
 
 
 @pytest.mark.parametrize("size", ["tiny", "standard", "large"])

@@ -29,6 +29,7 @@ def results(tmp_path):
     return shutil.copytree(RELEASED / "results", tmp_path / "results")
 
 
+@pytest.mark.slow
 def test_the_program_and_its_plug_in_run(tmp_path):
     command = [sys.executable, RELEASED / "program.py"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

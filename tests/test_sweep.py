@@ -15,7 +15,7 @@ from rnnbench.catalogue.sweeps import SUBJECTS, Sweep, sweeps, triggers
 from rnnbench.checking.fuzz import draw
 from rnnbench.checking.known import unexplained
 from rnnbench.checking.sweep import check_sweep
-from rnnbench.checking.trials import Trials
+from rnnbench.checking.trials import Trials, without
 from rnnbench.records.outcome import Outcome, Signature
 from rnnbench.records.settings import Settings
 from rnnbench.records.verdict import Verdict
@@ -55,6 +55,8 @@ def test_every_pair_in_a_random_valid_model_is_in_some_trial():
 
     rng = random.Random(0)
     for name, spec in (draw(rng, takes) for _ in range(500)):
+        # These are paired only with the options of an optimiser.
+        spec = without(spec, "idle", "update", "reload", "tensor_settings")
         assert pairs(FAMILIES[name].complete(spec)) - covered[name] == set()
 
 

@@ -95,6 +95,11 @@ class Example:
     spec: Spec
     control: Spec  # the options that the control changes
     ours: bool = False
+    name: str = ""  # of its implementation, if that is not its mode
+
+    @property
+    def _name(self) -> str:
+        return self.name or str(self.spec.get("mode", "eager"))
 
     def _options(self, control: bool) -> Spec:
         return FAMILIES[self.family].complete({**self.spec, **(self.control if control else {})})
@@ -111,13 +116,12 @@ class Example:
     def case(self, fixed: bool = False) -> dict[str, Any]:
         """Parts of a `Fault`. With `fixed`, our layers are run too."""
         ours = {"fixed": Implementation(replace(self, ours=True), kernels=True)} if fixed else {}
-        mode = self.spec.get("mode", "eager")
-        return {"expected": self.expected, "implementations": {mode: self, **ours}}
+        return {"expected": self.expected, "implementations": {self._name: self, **ours}}
 
     def remedy(self, code: Callable[..., Any], pattern: str, new: str, since: str = "0") -> Any:
         """A `Fault`'s `remedies`: its program, with `new`, which calls `code`, for `pattern`."""
         trial = Edited(self, pattern, new)
-        return {self.spec.get("mode", "eager"): Remedy(code, trial, since=since)}
+        return {self._name: Remedy(code, trial, since=since)}
 
 
 @dataclass(frozen=True)

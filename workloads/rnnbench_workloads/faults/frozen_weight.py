@@ -23,7 +23,7 @@ def call_with_none_frozen(layer: Any, x: Any, states: Any = None, lengths: Any =
 
 FAULT = Fault(
     name="frozen_weight",
-    hits="Training an LSTM with one weight frozen",
+    hits="Training an LSTM, GRU or SimpleRNN with one weight frozen",
     guards="An LSTM trains with one weight frozen by stop_gradient.",
     symptom="The backward pass raises or crashes.",
     remedy="Thaw the weight for the call alone.",

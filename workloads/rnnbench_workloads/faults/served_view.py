@@ -9,6 +9,7 @@ EXAMPLE = Example(
     "saving",
     {"snippet": "serve a tensor", "layout": "transposed"},
     control={"layout": "contiguous"},
+    name="export",
 )
 
 

@@ -14,7 +14,7 @@ EXAMPLE = Example(
 
 def with_float_betas(kind: Any, **arguments: Any) -> Any:
     """`kind` is Adam or AdamW."""
-    return kind(**{k: float(v) if k in ("beta1", "beta2") else v for k, v in arguments.items()})
+    return kind(**{k: v.item() if k in ("beta1", "beta2") else v for k, v in arguments.items()})
 
 
 FAULT = Fault(

@@ -23,8 +23,8 @@ class Greedy(paddle.nn.decode.Decoder):
         start = paddle.zeros([first.shape[0]], 'int64')
         return start, (first, first > 9), start > 0
     def step(self, time, token, states):
-        h = paddle.tanh(states[0] + paddle.nn.functional.embedding(token, y[0]))
-        token = h.argmax(1)
+        scores = states[0] + paddle.nn.functional.embedding(token, y[0])
+        h, token = paddle.tanh(scores), scores.argmax(1)
         return token, (h, h > 0), token, (token == 3) | (time >= {last})
 tokens, (h, positive), sizes = paddle.nn.dynamic_decode(
     Greedy(), x[:, 0], return_length=True, {options}
@@ -49,8 +49,7 @@ def _greedy(imputed_in: str = "", **options: Any) -> Snippet:
         tokens: list[Any] = []
         positive = h > 9
         for time in range(options.get("max_step_num", STEPS) + 1):
-            new = np.tanh(h + y[0, token])
-            token = new.argmax(1)
+            new, token = np.tanh(h + y[0, token]), (h + y[0, token]).argmax(1)
             after = ended | (token == 3) | (time >= STEPS)
             kept = (after if imputed_in == "eager" else ended)[:, None] & bool(imputed_in)
             h, positive = np.where(kept, h, new), np.where(kept, positive, new > 0)

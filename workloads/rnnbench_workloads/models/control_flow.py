@@ -122,7 +122,7 @@ return x * y"""),
     ),
     "shape of an array": _python("x * np.ones([3, 2]).shape[0]"),
     "enumerate, to a length": Snippet(
-        "h = y[0, 0]\nfor n, row in enumerate(x[0, : lengths[0]]):\n    h = h + row\nreturn h",
+        "h = y[0, 0]\nfor n, row in enumerate(x[0, : len(lengths)]):\n    h = h + row\nreturn h",
         modes=("eager", "to_static"),
         gradients=False,
     ),

@@ -132,6 +132,7 @@ SNIPPETS = {
         "paddle.clear_async_save_task_queue()\n"
         "return paddle.load(path)['a'] - paddle.load(path + '2')",
         "x - y",
+        needs=SINCE_3,  # before, a GPU wheel wants a driver for it
     ),
     "a graph's weights": _in_a_folder(
         _GRAPH + "with paddle.static.scope_guard(graph.scope):\n"
