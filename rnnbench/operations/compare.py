@@ -134,7 +134,6 @@ def compare(
 ) -> CompareReport:
     """If `quick`, all that is chosen is checked, but without `globs` only some of it is timed."""
     chosen = cases.select(cases.on_paddle(cases.everything(settings)), globs)
-    chosen = chosen if globs else cases.usual(chosen)
     timed = [case for case in chosen if isinstance(case, cases.Benchmark)]
     timed = cases.select(timed, _QUICK_GLOBS if quick and not globs else ())
     rule = _rule_for(len(timed), threshold, budget, memory_threshold)
