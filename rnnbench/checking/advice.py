@@ -61,7 +61,7 @@ def advice(own: Sequence[FaultCase]) -> str:
     return " ".join(said) or "No release on record has this fault."
 
 
-_WORDS = {
+_WORDS: Mapping[str, Any] = {
     "form": {"layer": "whole layers", "wrapper": "nn.RNN and nn.BiRNN", "cell": "cells"},
     "cell": {"lstm": "LSTM", "gru": "GRU", "tanh": "SimpleRNN", "relu": "SimpleRNN with relu"},
     "sparse": {False: "dense Embedding", True: "sparse Embedding"},
@@ -70,7 +70,8 @@ _WORDS = {
 
 
 def whom_in_words(fault: str) -> str:
-    hit: dict[str, list[Any]] = record.whom().get(fault, {})
-    words: Mapping[str, Any] = _WORDS
-    parts = (", ".join(words.get(k, {}).get(v, v) for v in own) for k, own in reversed(hit.items()))
+    hit = record.whom().get(fault, {})
+    parts = (
+        ", ".join(_WORDS.get(k, {}).get(v, v) for v in own) for k, own in reversed(hit.items())
+    )
     return "; ".join(parts)

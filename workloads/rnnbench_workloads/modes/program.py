@@ -16,6 +16,11 @@ from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 from rnnbench_workloads import paddle_api
 from rnnbench_workloads.declare import Arrays
 
+# The lines of a checkpoint. A new model must have the names of the one that was saved.
+SAME_NAMES = "with paddle.utils.unique_name.guard():"
+SAVE = "saved = [through_a_file(part.state_dict()) for part in (model, optimizer)]"
+RESTORE = "model.set_state_dict(saved[0])\noptimizer.set_state_dict(saved[1])"
+
 
 class Code(str):
     """Text that is written into a call as it is, without quotes."""

@@ -6,11 +6,16 @@ from rnnbench_workloads.models import optimiser, table
 from rnnbench_workloads.models.family import Options
 from rnnbench_workloads.models.optimiser import RATE, SHARE
 from rnnbench_workloads.modes.helpers import HELPERS
-from rnnbench_workloads.modes.program import Code, Program, block, input_spec, settings
-
-_GUARD = "with paddle.utils.unique_name.guard():"  # a new model must have the names of the first
-_SAVE = "saved = [through_a_file(part.state_dict()) for part in (model, optimizer)]"
-_RESTORE = "model.set_state_dict(saved[0])\noptimizer.set_state_dict(saved[1])"
+from rnnbench_workloads.modes.program import (
+    RESTORE,
+    SAME_NAMES,
+    SAVE,
+    Code,
+    Program,
+    block,
+    input_spec,
+    settings,
+)
 
 
 def _parameters(o: Options) -> dict[str, Code]:
@@ -36,12 +41,12 @@ def _eager(o: Options, ours: bool) -> list[str]:
     step = "optimizer.step()" if o["update"] == "step" else "optimizer.minimize(loss)"
     before, after = [], []
     if o["sequence"] == "save then load":
-        made, step = [block(_GUARD, *made)], block(_GUARD, step)
-        after = [_SAVE, *made, _RESTORE] * (2 if o["reload"] == "twice over" else 1)
+        made, step = [block(SAME_NAMES, *made)], block(SAME_NAMES, step)
+        after = [SAVE, *made, RESTORE] * (2 if o["reload"] == "twice over" else 1)
         before = after * (o["reload"] == "before the first step")
     if o["reload"] == "after one more step":
-        after = [_SAVE, "loss = model(v['ids0']).sum()", "loss.backward()", step]
-        after += ["optimizer.clear_grad()", _RESTORE]
+        after = [SAVE, "loss = model(v['ids0']).sum()", "loss.backward()", step]
+        after += ["optimizer.clear_grad()", RESTORE]
     terms = [f"(out{n} * v['d_rows{n}']).sum()" for n in lookups]
     terms += ["(model.table.weight * v['d_table']).sum()"] * o["tied"]
     backward = block(

@@ -14,7 +14,7 @@ from rnnbench_workloads.declare import Arrays, Expect
 from rnnbench_workloads.models.family import Options
 from rnnbench_workloads.models.programs import BATCH, PROGRAMS, Whole
 from rnnbench_workloads.modes.helpers import HELPERS
-from rnnbench_workloads.modes.program import Program, block, input_spec
+from rnnbench_workloads.modes.program import RESTORE, SAME_NAMES, SAVE, Program, block, input_spec
 from rnnbench_workloads.reference.arrays import finite_differences, random_inputs, widen
 from rnnbench_workloads.reference.optimisers import Rule, clipped
 
@@ -54,18 +54,17 @@ def expected(o: Options) -> Arrays:
 
 def _eager(o: Options, made: list[str]) -> list[str]:
     converted = "model.loss = paddle.jit.to_static(model.loss, full_graph=True)"
-    made = [block(_GUARD, *made, converted * (o["mode"] == "to_static"))]
+    made = [block(SAME_NAMES, *made, converted * (o["mode"] == "to_static"))]
     resume = block(
         f"if step == {o['resumed_after']}:",
-        "saved = [through_a_file(part.state_dict()) for part in (model, optimizer)]",
+        SAVE,
         *made,
-        "model.set_state_dict(saved[0])",
-        "optimizer.set_state_dict(saved[1])",
+        RESTORE,
     )
     step = (
         "loss = model.loss(**tensors(BATCH))",
         "loss.backward()",
-        block(_GUARD, "optimizer.step()"),
+        block(SAME_NAMES, "optimizer.step()"),
     )
     return [
         *made,
@@ -108,9 +107,6 @@ def _static(o: Options, made: list[str]) -> list[str]:
         "weights = {name: np.array(graph.stored(own)) for name, own in graph.parameters.items()}",
         "paddle.disable_static()",
     ]
-
-
-_GUARD = "with paddle.utils.unique_name.guard():"  # a new model must have the names of the first
 
 
 def program(o: Options, ours: bool = False) -> Program:
