@@ -74,7 +74,9 @@ def test_run_goes_on_after_a_crash_and_stores_everything(cli, broken, tmp_path):
     crashed, right, wrong, _exported = done.report["results"]
     assert (crashed["verdict"], crashed["seconds"]) == ("crash", None)
     assert right["verdict"] == "pass"
-    assert right["quartiles"][0] <= right["seconds"] <= right["quartiles"][1]
+    low, high = right["quartiles"]
+    assert 0 < low <= high
+    assert right["seconds"] > low / 2  # it is a mean, so a stall can lift it above both
     assert right["memory"]["host_peak"] > 0
     assert (wrong["verdict"], wrong["known"]) == ("wrong", True)
     assert "WRONG" in done.stdout

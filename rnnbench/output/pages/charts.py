@@ -66,7 +66,7 @@ def _svg(figure: Figure) -> str:
 
 
 def side_by_side(results: Sequence[Measurement]) -> Chart:
-    """Median times with their quartiles. A wrong result is hollow, and says so."""
+    """Mean times with their quartiles. A wrong result is hollow, and says so."""
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(5.6, 0.15 + 0.32 * len(results)))
         axes, widest = figure.add_axes((0.14, 0.02, 0.85, 0.96)), 0.0

@@ -33,8 +33,8 @@ def in_fixed(control: bool) -> Arrays:
 
 FAULT = Fault(
     name="input_gradient_alone",
-    hits="paddle.grad of an LSTM's input alone",
-    guards="paddle.grad gives the gradient of an LSTM's input alone.",
+    hits="paddle.grad of a recurrent layer's input alone",
+    guards="paddle.grad gives the gradient of a recurrent layer's input alone.",
     symptom="It raises an internal error, or crashes.",
     remedy="Ask for the weights' gradients too.",
     control="the weights asked for too",

@@ -38,8 +38,8 @@ def train_converted(call: Any) -> Arrays:
 
 FAULT = Fault(
     name="layer_in_branch",
-    hits="An LSTM inside an `if` under to_static",
-    guards="An LSTM inside an `if` on a tensor can be trained under to_static.",
+    hits="An LSTM, GRU or SimpleRNN inside an `if` under to_static",
+    guards="An LSTM, GRU or SimpleRNN inside an `if` on a tensor can be trained under to_static.",
     symptom="Conversion or the backward pass raises an internal error.",
     remedy="Call the layer outside the `if`, and choose with paddle.where.",
     control="the layer called outside the `if`",

@@ -42,8 +42,8 @@ def run_moved(move: Any, nn: Any = None) -> Arrays:
 
 FAULT = Fault(
     name="moved_layer",
-    hits="An LSTM after layer.to(...)",
-    guards="An LSTM still runs after layer.to(dtype=...) or layer.to(device).",
+    hits="An LSTM, GRU or SimpleRNN after layer.to(...)",
+    guards="An LSTM, GRU or SimpleRNN still runs after layer.to(dtype=...) or layer.to(device).",
     symptom="The move, or the next call, raises an internal error.",
     remedy="Build the layer with that type or on that device, and load the weights into it.",
     control="a layer built in float64",

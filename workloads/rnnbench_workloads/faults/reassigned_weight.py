@@ -27,9 +27,9 @@ def replace_weight(change: Any, nn: Any = None) -> Arrays:
 
 FAULT = Fault(
     name="reassigned_weight",
-    hits="Assigning a new parameter to an LSTM's weight",
+    hits="Assigning a new parameter to a recurrent layer's weight",
     harm="the layer keeps the old one",
-    guards="An LSTM uses a parameter that was assigned to weight_hh_l0.",
+    guards="An LSTM, GRU or SimpleRNN uses a parameter that was assigned to weight_hh_l0.",
     symptom="The layer keeps computing with the old parameter, and the new one gets no gradient.",
     cause=Cause(
         "paddle.nn.LSTM",

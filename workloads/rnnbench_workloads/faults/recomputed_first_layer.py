@@ -34,7 +34,7 @@ def train_recomputed(recompute: Any) -> Arrays:
 
 FAULT = Fault(
     name="recomputed_first_layer",
-    hits="recompute around an LSTM that is the first layer",
+    hits="recompute around a recurrent layer that is the first layer",
     harm="its weights get no gradient",
     guards="A recomputed LSTM learns when its input needs no gradient.",
     symptom="Its weights get no gradient. There is only a warning, and the later layers learn.",

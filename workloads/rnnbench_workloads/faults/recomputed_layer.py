@@ -49,7 +49,7 @@ def in_eager(control: bool) -> Arrays:
 
 FAULT = Fault(
     name="recomputed_layer",
-    hits="recompute around an LSTM, with a loss on its final states",
+    hits="recompute around a recurrent layer, with a loss on its final states",
     harm="they send no gradient back",
     guards="recompute takes an LSTM, whose result is nested.",
     symptom="The backward pass raises an internal error, or silently drops the gradients of "

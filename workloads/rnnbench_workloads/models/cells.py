@@ -9,6 +9,7 @@ import numpy as np
 from rnnbench_workloads.models.snippet import STEPS, Snippet, script
 
 _UNCONVERTED = "eager", "static"  # these make layers, which a converted function must not
+_GATES = {"SimpleRNNCell": 1, "LSTMCell": 4, "GRUCell": 3}
 _OWN_CELL = """
 class Cell(paddle.nn.RNNCellBase):
     input_size, state_shape = 4, {shape}
@@ -81,8 +82,8 @@ def _without_weights(kind: str) -> Snippet:
     made = f"paddle.nn.{kind}(3, 2, weight_ih_attr=False, weight_hh_attr=False)"
     return script(
         f"weights = {made}.parameters()[:2]\n"
-        "return np.array([w.stop_gradient and bool((w == 1).all()) for w in weights])",
-        "np.array([True, True])",
+        "return np.concatenate([w.numpy() * w.stop_gradient for w in weights], 1)",
+        f"np.ones((2 * {_GATES[kind]}, 5))",
     )
 
 
@@ -104,7 +105,7 @@ return graph.run()['out']"""
     return script(text, "np.full((len(x), 2), 2.0)")
 
 
-_KINDS = "SimpleRNNCell", "LSTMCell", "GRUCell"
+_KINDS = tuple(_GATES)
 SNIPPETS = {
     "own cell": _own_cell("h + x[:, t]"),
     "own cell, two inputs": _own_cell(
@@ -144,6 +145,12 @@ SNIPPETS = {
     **{f"{kind} without weights": _without_weights(kind) for kind in _KINDS},
     **{f"{kind} whose biases are removed": _without_biases(kind) for kind in _KINDS},
     **{f"first states of {kind}, for any batch": _open_batch(kind) for kind in _KINDS[1:]},
+    "first states of shapes that start with 1 or -1": script(
+        "a, b = paddle.nn.GRUCell(4, 2).get_initial_states(x, ([1, 2], [-1, 1, 3]))\n"
+        "return paddle.concat([a, b], 2)",
+        "np.zeros((len(x), 1, 5))",
+        modes=_UNCONVERTED,
+    ),
     "first states in a list": script(
         "states = paddle.nn.GRUCell(4, 2).get_initial_states(x, [[(3,), (2,)]])\n"
         "return paddle.concat(states[0], 1)",

@@ -98,6 +98,31 @@ return x * y"""),
         "a, b = 2, 0\nif (b or a) and not b and (lengths[0] < 5 or b):\n    x = x * y\n"
         "if a > 2:\n    x = x * 2\nreturn x"
     ),
+    "the values of and, or and not": _python(
+        "a, b = 2, 0\nreturn x * ((a and 3) + 5 * (b and 3) + 7 * (a or 3) + (b or 11) + (not a))"
+    ),
+    "and, or, of a tensor and a value": _python(
+        "z = x * y if 1 and lengths[0] > 5 else x + y\n"
+        "return z * 2 if lengths[0] > 5 or 1 else z * 3"
+    ),
+    "enumerate from a start": _python(
+        "h = y[0]\nfor n, row in enumerate(x, 2):\n    h = h + n * row\nreturn h"
+    ),
+    "enumerate a mask's picks": Snippet(
+        "h = y[0, 0]\nfor n, row in enumerate(x[keep], 2):\n"
+        "    h = h + row * float(n)\nreturn h",
+        modes=("eager", "to_static"),
+        gradients=False,
+    ),
+    "a pair that only a loop sets": Snippet(
+        "for t in range(lengths[0]):\n    pair = [x[:, t], y[:, t]]\nreturn pair[0] - pair[1]",
+        modes=("eager", "to_static"),
+        gradients=False,
+    ),
+    "a number that both branches set": _python(
+        "if lengths[0] < 5:\n    x, count = x * y, 2\nelse:\n    count = 2\n"
+        "return x * len([0] * count)"
+    ),
     "ranges of tensors": Snippet(
         "n = lengths[0]\nreturn x * (len(range(1, n)) + 10 * len(range(0, n, 3)))",
         modes=("eager", "to_static"),
@@ -167,6 +192,13 @@ return x * y"""),
     "switch_case, without a default": Snippet(
         f"{_NN}switch_case(ids[1].astype('int32'), {{2: lambda: x * y, 1: lambda: x + y}})", "x * y"
     ),
+    **{
+        f"switch_case, without a default, at {index}": Snippet(
+            f"{_NN}switch_case(ids[0] + {index}, [lambda: x * 2, lambda: x + y, lambda: x * y])",
+            answer,
+        )
+        for index, answer in ((1, "x + y"), (7, "x * y"))
+    },
     "while_loop, of one variable": Snippet(
         f"{_NN}while_loop(lambda h: h.sum() < 900, lambda h: h * 2, [x * 0 + 1])[0]",
         "x * 0 + 8",

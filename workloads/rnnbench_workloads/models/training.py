@@ -170,6 +170,15 @@ SNIPPETS = {
         "return paddle.nn.utils.clip_grad_norm_(w, 1) + none + w.grad",
         lambda x, y: np.linalg.norm(y) + y / np.linalg.norm(y),
     ),
+    "clip one tensor by its largest": script(
+        _WEIGHT + "(w * y).sum().backward()\n"
+        "return paddle.nn.utils.clip_grad_norm_(w, 1, np.inf) + w.grad",
+        lambda x, y: abs(y).max() + y / abs(y).max(),
+    ),
+    "clip by global norm, below the limit": script(
+        "w, clip = paddle.create_parameter([1], 'float32'), paddle.nn.ClipGradByGlobalNorm\n"
+        "return clip(99.0, auto_skip_clip=True)([(w, x.clone())])[0][1]"
+    ),
     **{
         f"{name}, with apply_gradients{', fused' * fused}": script(
             _IN_A_GRAPH.format(f"{name}(0.1, parameters=[w], use_multi_tensor={fused})", _APPLY),

@@ -129,6 +129,27 @@ SNIPPETS = {
         lambda x, tags: losses.cross_entropy(x[0], tags[0], np.array(_CLASS_WEIGHTS), -100, "mean"),
         given={"tags": _TAGS},
     ),
+    **{
+        f"cross_entropy, of one column, ignoring {ignored}{', weighted' * weighted}": Snippet(
+            f"{_F}cross_entropy(x[0], tags[0, :, None], {_WEIGHTS if weighted else None}, "
+            f"{ignored}, 'mean')",
+            lambda x, tags, ignored=ignored, weighted=weighted: losses.cross_entropy(
+                x[0], tags[0], np.array(_CLASS_WEIGHTS) if weighted else None, ignored, "mean"
+            ),
+            given={"tags": np.where(np.equal(_TAGS, 1), ignored, _TAGS)},
+            views=False,
+        )
+        for ignored in (-1, 1)
+        for weighted in (False, True)
+    },
+    "cross_entropy, of one sample, weighted": Snippet(
+        f"{_F}cross_entropy(x[0, :1], tags[0, :1], {_WEIGHTS}, reduction='none')",
+        lambda x, tags: losses.cross_entropy(
+            x[0, :1], tags[0, :1], np.array(_CLASS_WEIGHTS), -100, "none"
+        ),
+        given={"tags": _TAGS},
+        views=False,
+    ),
     "cross_entropy, of 300 classes, weighted": Snippet(
         f"{_F}cross_entropy(paddle.tile(x, [1, 1, 75]), tags, paddle.tile({_WEIGHTS}, [75]))",
         lambda x, tags: losses.cross_entropy(
