@@ -16,7 +16,7 @@ from rnnbench_worker.audit import calls, copies, slopes, tensors, update_step, w
 from rnnbench_worker.audit.calls import Call, Unchecked
 from rnnbench_worker.audit.copies import Copy
 from rnnbench_worker.audit.tensors import Gradient
-from rnnbench_workloads.declare import Arrays
+from rnnbench_workloads.declare import Arrays, checksum
 
 _STEPS = 4  # whose updates are checked
 _TRAITS = {
@@ -37,6 +37,7 @@ class _Step(NamedTuple):
     rate: float
     before: Arrays
     after: Arrays
+    loaded: Arrays  # the optimiser's state, if the script has set it since it last ran a graph
 
 
 def _stored(name: str) -> Any:
@@ -71,7 +72,8 @@ def _read_sparse(gradient: Any) -> Gradient:
 class _Training:
     def __init__(self, optimizer: Any, loss: Any, startup: Any, chosen: Any, spared: Any) -> None:
         self.optimizer, self.loss, self.program = optimizer, loss, loss.block.program
-        self._arguments = startup or paddle.static.default_startup_program(), chosen, spared
+        self.startup = startup or paddle.static.default_startup_program()
+        self._arguments, self._left_state = (self.startup, chosen, spared), ""
         self.parameters = _parameters_in_use(self.program)
         self.call = Call("gradient", f"the graph of {type(optimizer).__name__}")
         self.steps: list[_Step] = []
@@ -85,6 +87,18 @@ class _Training:
 
     def values(self) -> Arrays:
         return {p.name: np.array(_stored(p.name)) for p in self.parameters}
+
+    def _state(self) -> Arrays:
+        names = (v.name for own in self.optimizer._accumulators.values() for v in own.values())
+        scope = paddle.static.global_scope()
+        return {name: np.array(_stored(name)) for name in names if scope.find_var(name)}
+
+    def note_state(self) -> None:
+        self._left_state = checksum(self._state())
+
+    def loaded_state(self) -> Arrays:
+        state = self._state() if len(self.steps) < _STEPS else {}
+        return state if checksum(state) != self._left_state else {}
 
     def finish(self) -> None:
         copy, self.copy = self.copy, None
@@ -102,10 +116,10 @@ class _Training:
 
     def _start(self) -> None:
         self._executor = paddle.static.Executor(paddle.CPUPlace())
-        self._executor.run(self._arguments[0])
+        self._executor.run(self.startup)
 
     def _gradients(self, steps: list[_Step]) -> list[dict[str, Gradient]]:
-        with paddle.static.program_guard(self.program, self._arguments[0]):
+        with paddle.static.program_guard(self.program, self.startup):
             pairs = self.optimizer.backward(self.loss, *self._arguments)
         sparse = {p.name: g for p, g in pairs if _is_sparse(g)}
         dense = {p.name: g for p, g in pairs if g is not None and p.name not in sparse}
@@ -167,6 +181,8 @@ class _Training:
         for step, own in zip(steps, gradients):
             call = Call("update", type(self.optimizer).__name__, self.call.places)
             calls.steps, self.optimizer._learning_rate = step.number, step.rate
+            if step.loaded and self.optimizer in update_step.expected:
+                update_step.expected[self.optimizer].resume(step.loaded)
             expected = update_step.Step(call, self.optimizer, self.call.traits - {"sparse"})
             expected.expect(
                 lambda p, own=own: own.get(p.name),  # type: ignore[misc]
@@ -245,6 +261,18 @@ def run_watcher(
 ) -> Generator[Any, Any, bool]:
     """Returns whether the run was a step of training."""
     program = getattr(program, "_program", program) or paddle.static.default_main_program()
+    scope = more.get("scope") or paddle.static.global_scope()
+    trained = yield from _watch_run(executor, program, feed, fetch_list, scope)
+    for own in _trainings:
+        if (program is own.startup or program is own.program) and len(own.steps) < _STEPS:
+            with paddle.static.scope_guard(scope):
+                own.note_state()
+    return trained
+
+
+def _watch_run(
+    executor: Any, program: Any, feed: Any, fetch_list: Any, scope: Any
+) -> Generator[Any, Any, bool]:
     training = next((own for own in _trainings if own.program is program), None)
     fed = feed[0] if isinstance(feed, list) else feed or {}
     arrays = {name: np.array(value) for name, value in fed.items()} if training else {}
@@ -263,9 +291,9 @@ def run_watcher(
     ):
         call.unchecked("it is not on the CPU, or is fed by a reader")
         recorded = checked = False
-    scope = more.get("scope") or paddle.static.global_scope()
     with paddle.static.scope_guard(scope):
         before = training.values() if training and recorded else {}
+        loaded = training.loaded_state() if training and recorded else {}
     if checked:
         yield from _watch_fetches(call, program, feed, fetch_list, scope)
     else:
@@ -273,7 +301,8 @@ def run_watcher(
     if training and recorded:
         with paddle.static.scope_guard(scope):
             after = training.values()
-        step = _Step(calls.steps, arrays, float(training.optimizer.get_lr()), before, after)
+        rate = float(training.optimizer.get_lr())
+        step = _Step(calls.steps, arrays, rate, before, after, loaded)
         training.steps = [*training.steps, step][:_STEPS]
         training.by_kind.setdefault(kind, step)
     return training is not None

@@ -1,3 +1,5 @@
+import tempfile
+
 import numpy as np
 import paddle
 from paddle import nn, optimizer, static
@@ -18,6 +20,11 @@ feeds = [
     {"ids": np.random.randint(0, 30, (4, 5)), "labels": np.random.randint(0, 3, (4, 1))}
     for _ in range(5)
 ]
-losses = [executor.run(main, feed, [loss])[0] for feed in feeds]
+losses = [executor.run(main, feeds[0], [loss])[0]]
+with tempfile.TemporaryDirectory() as folder:
+    static.save(main, folder + "/model")
+    losses.append(executor.run(main, feeds[1], [loss])[0])
+    static.load(main, folder + "/model", executor)
+losses += [executor.run(main, feed, [loss])[0] for feed in feeds]
 paddle.disable_static()
 report(*losses)
