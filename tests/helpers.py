@@ -68,3 +68,6 @@ def write_wheel(folder, version, files):
         )
         wheel.writestr(f"{info}/RECORD", "")
     return path
+
+
+HOSTILE = "=1+$\\bad{<img src=x onerror=alert(1)></script>$"

@@ -113,7 +113,7 @@ def test_a_speed_change_is_confirmed_and_published(cli, tmp_path):
     assert said.split()[-1] == "slower"
     cli("publish", report=False)
     page = (tmp_path / "results" / "site" / "regressions.html").read_text()
-    assert "slower, confirmed" in page
+    assert '<span class="badge slower">confirmed' in page
     assert "wheel paddlepaddle → paddlepaddle-gpu" in page
 
 

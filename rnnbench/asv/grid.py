@@ -17,7 +17,7 @@ from rnnbench.support.files import read_json, write_json
 Line = dict[int, float]  # by revision
 
 
-def _lines(site: Path, name: str, wanted: list[bool]) -> Iterator[Line]:
+def lines(site: Path, name: str, wanted: list[bool]) -> Iterator[Line]:
     for path in (site / "graphs").rglob(name + ".json"):
         if path.parent.name != "summary":
             points = [(revision, values) for revision, values in read_json(path) if values]
@@ -25,14 +25,14 @@ def _lines(site: Path, name: str, wanted: list[bool]) -> Iterator[Line]:
                 yield {revision: values[place] for revision, values in points if values[place]}
 
 
-def chained(lines: list[Line]) -> Line:
+def chained(cases: list[Line]) -> Line:
     """Starts at 1. A change across a gap counts where the line is next measured."""
     changes = defaultdict(list)
-    for line in lines:
+    for line in cases:
         for before, after in itertools.pairwise(sorted(line)):
             changes[after].append(line[after] / line[before])
     level, found = 1.0, {}
-    for revision in sorted(set().union(*lines)):
+    for revision in sorted(set().union(*cases)):
         level = found[revision] = level * statistics.geometric_mean(changes[revision] or [1])
     return found
 
@@ -46,5 +46,5 @@ def redraw(site: Path, follows: Callable[[str], bool]) -> None:
             source = ratios if name.endswith("track_time") and ratios in benchmarks else name
             cases = benchmarks[source]["params"][0]
             wanted = [follows(case.strip("'").partition("/")[0]) for case in cases]
-            if line := chained(list(_lines(site, source, wanted))):
+            if line := chained(list(lines(site, source, wanted))):
                 write_json(site / "graphs" / "summary" / f"{name}.json", list(line.items()))

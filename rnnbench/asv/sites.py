@@ -84,7 +84,8 @@ def _publish(archive: Archive, results: Path, history: History, target: Path) ->
         _write_inert(index.path, index.data)
         project.asv(config, "publish", "--no-pull", f"--html-dir={scratch / 'html'}")
         grid.redraw(scratch / "html", partial(_is_about, history))
-        viewer.name_builds(scratch / "html")
+        about_build = "regressions.html#" if history is History.SUITE else "index.html?from="
+        viewer.adapt(scratch / "html", f"../../{about_build}")
         try:
             viewer.bring_scripts(scratch / "html")
         except CannotRun as error:

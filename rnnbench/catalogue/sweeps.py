@@ -61,10 +61,10 @@ SUBJECTS = {
     "saving": Subject("saving", {}, "saving, loading, exporting and serving", _EAGER, _EAGER),
     "programs": Subject("programs", {}, "whole models: trained, resumed and served", (), _ALL),
     "dense_tables": Subject(
-        "tables", {"sparse": False, **_PLAIN_LOOP}, "dense tables under each optimiser", _ALL
+        "tables", {"sparse": False, **_PLAIN_LOOP}, "dense Embeddings under each optimiser", _ALL
     ),
     "sparse_tables": Subject(
-        "tables", {"sparse": True, **_PLAIN_LOOP}, "sparse tables under each optimiser", _ALL
+        "tables", {"sparse": True, **_PLAIN_LOOP}, "sparse Embeddings under each optimiser", _ALL
     ),
     # Among other options, a setting may meet only trials too short for it to matter.
     "optimisers": Subject(
@@ -73,7 +73,7 @@ SUBJECTS = {
     "sparse_optimisers": Subject(
         "tables",
         _table("optimizer", "tuning", sparse=True),
-        "each setting of each optimiser, on a sparse table",
+        "each setting of each optimiser, on a sparse Embedding",
         _EAGER,
         _EAGER,
     ),

@@ -13,8 +13,6 @@ from rnnbench.catalogue.cases import FaultCase
 from rnnbench.checking import record
 from rnnbench_workloads.declare import implementations_of
 
-_FIXED = "Use the fixed layers, rnnbench_kernels.nn, on Paddle 2.6 or later."
-
 
 def printed(code: Callable[..., object]) -> str:
     """Its source with its comments, and without the annotations, whose names it does not import."""
@@ -42,23 +40,24 @@ def remedy_code(own: Sequence[FaultCase]) -> dict[str, str]:
     return {", ".join(served): code for code, served in names.items()}
 
 
-def advice(own: Sequence[FaultCase]) -> str:
-    """In words, for some cases of one fault."""
+def advice(own: Sequence[FaultCase], _: Callable[[str], str] = str) -> str:
+    """In words, for some cases of one fault. `_` translates."""
     affected = [case for case in own if any(s.verdict.faulty for s in record.spans(case.id))]
     fault, said = own[0].fault, []
     if fault.remedy and (not fault.remedies or any(c.name in fault.remedies for c in own)):
-        said.append(fault.remedy)
+        said.append(_(fault.remedy))
     if any(way.kernels for way in implementations_of(fault).values()) and affected:
-        said.insert(0, _FIXED + " With Paddle alone:" * bool(said))
+        fixed = _("Use the fixed layers, rnnbench_kernels.nn, on Paddle 2.6 or later.")
+        said = [fixed, _("With Paddle alone:"), *said] if said else [fixed]
     for case in affected:
         right = record.first_right_after_fault(case.id)
         if case.name not in fault.remedies:
-            said.append(f"In {case.name} there is no tested way around.")
-            said += [] if right else ["No release has repaired it."]
+            said.append(_("In %s there is no tested way around.") % case.name)
+            said += [] if right else [_("No release has repaired it.")]
         elif (since := fault.remedies[case.name].since) != "0":
-            said.append(f"That does not work before {since}.")
-        said += [f"In {case.name} it is right from {right} on."] if right else []
-    return " ".join(said) or "No release on record has this fault."
+            said.append(_("That does not work before %s.") % since)
+        said += [_("In %s it is right from %s on.") % (case.name, right)] if right else []
+    return " ".join(said) or _("No release on record has this fault.")
 
 
 _WORDS: Mapping[str, Any] = {

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import statistics
+from collections import defaultdict
+from collections.abc import Iterable
 
 from rnnbench.catalogue.cases import Benchmark
 from rnnbench.checking.steps import LoadedModel
@@ -15,6 +18,39 @@ from rnnbench.targets.worker import Failure
 _TURNS, _STEPS, _SHOWN = 5, 2, 8
 
 _Value = str | bool | None
+# Operators by their names before 3.0.
+_RENAMED = {
+    "elementwise_add": "add",
+    "elementwise_mul": "multiply",
+    "elementwise_sub": "subtract",
+    "lookup_table": "embedding",
+    "mul": "matmul",
+    "reduce_mean": "mean",
+    "reduce_sum": "sum",
+    "reshape2": "reshape",
+    "transpose2": "transpose",
+}
+
+
+def _common_name(name: str) -> str:
+    """An underscore at the end marks the same operator, working in place."""
+    if name == "_grad":
+        return "backward of a converted function or a PyLayer"
+    stem, gradient = re.subn("_grad$", "", name.rstrip("_").removeprefix("onednn_op."))
+    return _RENAMED.get(stem, stem) + "_grad" * gradient
+
+
+def matched(rows: Iterable[OperatorTimes]) -> list[OperatorTimes]:
+    """One row for an operator under all its names. Those that differ most come first."""
+    base: dict[str, float] = defaultdict(float)
+    new: dict[str, float] = defaultdict(float)
+    for row in rows:
+        base[_common_name(row.name)] += row.base_seconds or 0
+        new[_common_name(row.name)] += row.new_seconds or 0
+    return [
+        OperatorTimes(name=name, base_seconds=base[name] or None, new_seconds=new[name] or None)
+        for name in sorted(base, key=lambda name: -abs(new[name] - base[name]))
+    ]
 
 
 def operators(base: Build, new: Build, case: Benchmark) -> Profile:
@@ -37,12 +73,11 @@ def operators(base: Build, new: Build, case: Benchmark) -> Profile:
         {name: statistics.median(p.get(name, 0.0) for p in profiles) for name in profiles[0]}
         for profiles in turns
     )
-    names = sorted({*before, *after}, key=lambda n: -abs(after.get(n, 0) - before.get(n, 0)))
-    rows = [
+    rows = (
         OperatorTimes(name=name, base_seconds=before.get(name), new_seconds=after.get(name))
-        for name in names[:_SHOWN]
-    ]
-    return Profile(operators=tuple(rows))
+        for name in sorted({*before, *after})
+    )
+    return Profile(operators=tuple(matched(rows)[:_SHOWN]))
 
 
 def environment(base: BuildRecord, new: BuildRecord) -> dict[str, tuple[_Value, _Value]]:

@@ -7,20 +7,21 @@ from collections.abc import Iterator
 
 from rnnbench.checking import record
 from rnnbench.output.rows import Row, of_outcome
+from rnnbench.records.build import BuildRecord
 from rnnbench.records.measurement import Measurement
 from rnnbench.records.report import RunReport
-from rnnbench.records.settings import DEFAULTS
+from rnnbench.records.settings import DEFAULTS, Conditions
 from rnnbench.records.verdict import Verdict
 from rnnbench.targets.releases import release_name
 
 _STOCK = "eager", "fluid"  # the first of these that the build has
 
 
-def _on_record(report: RunReport, own: Measurement) -> float | None:
+def on_record(build: BuildRecord | None, settings: Conditions, own: Measurement) -> float | None:
     """The nearest release's ratio, if that is for the same work beside the same yardstick."""
-    if not (report.build and report.build.version and report.settings == DEFAULTS.conditions):
+    if not (build and build.version and settings == DEFAULTS.conditions):
         return None
-    release = record.nearest(release_name(report.build.version))
+    release = record.nearest(release_name(build.version))
     return record.ratio(release or "", own.id, own.reference or "")
 
 
@@ -35,7 +36,7 @@ def rows(report: RunReport) -> Iterator[Row]:
                 name: row.figures.get(name, "") for name in ("time", "host peak", "GPU peak")
             }
             if own.reference_ratio:
-                recorded = _on_record(report, own)
+                recorded = on_record(report.build, report.settings, own)
                 figures[f"over {own.reference}"] = f"{own.reference_ratio:.2f}×"
                 figures["on record"] = f"{recorded:.2f}×" if recorded else ""
             if fixed and fixed.verdict is Verdict.PASS and fixed.seconds and own.seconds:

@@ -105,6 +105,10 @@ class Series:
         loaded = (f"{c.build.cudnn} on {c.label}" for c in self.ordered() if c.build.cudnn)
         return f", cuDNN {', '.join(loaded)}" if self.settings.device.gpu else ""
 
+    @property
+    def dates(self) -> list[str]:
+        return sorted(r.date or "" for c in self.columns.values() for r in c.results.values())
+
     def ordered(self) -> list[Column[Measurement]]:
         return ordered(self.columns.values())
 

@@ -12,6 +12,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from rnnbench.output.pages.regressions import leak
 from rnnbench.output.rows import shown
 from rnnbench.records.case_id import CaseId
 from rnnbench.records.measurement import Measurement
@@ -47,7 +48,10 @@ class Point(NamedTuple):
     build: str
     implementation: str
     value: str
-    remark: str
+    band: str
+    wrong: bool
+    confirmed: bool
+    leak: float | None
 
 
 class Chart(NamedTuple):
@@ -66,7 +70,7 @@ def _svg(figure: Figure) -> str:
 
 
 def side_by_side(results: Sequence[Measurement]) -> Chart:
-    """Mean times with their quartiles. A wrong result is hollow, and says so."""
+    """Mean times with their quartiles. A wrong result is hollow, and has a cross."""
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(5.6, 0.15 + 0.32 * len(results)))
         axes, widest = figure.add_axes((0.14, 0.02, 0.85, 0.96)), 0.0
@@ -80,7 +84,7 @@ def side_by_side(results: Sequence[Measurement]) -> Chart:
             style: Any = {"fill": False, "hatch": "////"} if wrong else {}
             axes.barh(row, result.seconds, 0.62, color=colour, edgecolor=colour, **style)
             axes.plot([low, high], [row, row], color="black", linewidth=1)
-            label = duration(result.seconds) + (", WRONG" if wrong else "")
+            label = duration(result.seconds) + " ✗" * wrong
             axes.annotate(label, (high, row), (6, 0), textcoords="offset points", va="center")
             widest = max(widest, high)
         axes.set_yticks(range(len(results)), [printable(r.id.implementation) for r in results])
@@ -137,15 +141,6 @@ def _label_axes(axes: Any, columns: Sequence[Column[Measurement]], metric: Metri
     axes.grid(axis="y", color="#eceef2")
 
 
-def _remark(result: Measurement, metric: Metric, confirmed: bool) -> str:
-    said = []
-    if band := metric.band(result):
-        low, high = (shown(bound, metric.unit) for bound in band)
-        said.append(f"{metric.band_name} {low} to {high}")
-    said += ["WRONG result"] if result.verdict.faulty else []
-    return "; ".join([*said, "confirmed change"] if confirmed else said)
-
-
 def across_builds(
     columns: Sequence[Column[Measurement]],
     ids: Sequence[CaseId],
@@ -170,17 +165,15 @@ def across_builds(
                 axes.axvline(at + 0.5, color="#b8bfca", linewidth=0.8, linestyle="--")
         for case_id in sorted({result.id for _, result, _ in figures}):
             _draw_line(axes, case_id, [c.results.get(case_id) for c in columns], metric)
-        if any(result.verdict is Verdict.WRONG for _, result, _ in figures):
-            axes.plot([], "x", color="black", markeredgewidth=1.5, label="WRONG")
         rings = [
             (at, _height(r, metric))
             for at, r, _ in figures
             if (columns[at].label, r.id) in arrivals
         ]
-        if rings:
-            axes.plot(
-                *zip(*rings, strict=True), "ko", ms=12, fillstyle="none", label="confirmed\nchange"
-            )
+        leaking = [(at, _height(r, metric)) for at, r, _ in figures if leak(r)]
+        for places, style in ((rings, "ko"), (leaking * (metric.unit is Unit.BYTES), "r^")):
+            if places:
+                axes.plot(*zip(*places, strict=True), style, ms=12, fillstyle="none")
         _label_axes(axes, columns, metric)
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
         svg, to_picture = _svg(figure), axes.transData + figure.transFigure.inverted()
@@ -188,6 +181,9 @@ def across_builds(
     for at, result, value in figures:
         left, bottom = 100 * to_picture.transform((at, _height(result, metric)))
         label, name = columns[at].label, result.id.implementation
-        remark = _remark(result, metric, (label, result.id) in arrivals)
-        points.append(Point(left, 100 - bottom, label, name, shown(value, metric.unit), remark))
+        band = " – ".join(shown(bound, metric.unit) for bound in metric.band(result) or ())
+        marks = result.verdict.faulty, (label, result.id) in arrivals, leak(result)
+        points.append(
+            Point(left, 100 - bottom, label, name, shown(value, metric.unit), band, *marks)
+        )
     return Chart(svg, points)

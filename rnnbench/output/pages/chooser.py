@@ -7,29 +7,31 @@ from typing import Any
 
 from rnnbench.catalogue.cases import FaultCase
 from rnnbench.catalogue.sweeps import SUBJECTS
-from rnnbench.output.pages import findings, moves
+from rnnbench.output.pages import findings, moves, uses
 from rnnbench.records.case_id import CaseId
 from rnnbench.records.outcome import Outcome
 from rnnbench.records.verdict import Verdict
 from rnnbench.results.changes import NOTABLE
 from rnnbench.results.columns import Column, Series
+from rnnbench_workloads.declare import implementations_of
 
 
-def _described(case_id: CaseId, page: str, faults: Mapping[CaseId, FaultCase]) -> dict[str, Any]:
-    found = {"page": page, "mode": case_id.implementation}
+def _described(case_id: CaseId, faults: Mapping[CaseId, FaultCase]) -> dict[str, Any]:
+    found = {"id": case_id, "link": findings.link(case_id), "uses": uses.of_other(case_id)}
     if case_id.is_sweep:
-        about = SUBJECTS[case_id.subject].about if case_id.subject in SUBJECTS else case_id.subject
-        return {**found, "hits": f"Some models among {about}", "harm": "the cause has no name yet"}
+        subject = SUBJECTS.get(case_id.subject)
+        return {**found, "swept": subject.about if subject else case_id.subject}
     if not case_id.is_fault:
-        return {**found, "benchmark": True}
-    if case_id not in faults:
+        return {**found, "benchmark": uses.in_words(case_id)}
+    if not (case := faults.get(case_id)):
         return {**found, "hits": case_id.subject}
-    case = faults[case_id]
     return {
         **found,
+        "uses": uses.of_fault(case),
         "hits": case.fault.hits or case_id.subject,
         "harm": case.fault.harm,
         "remedy": case.name in case.fault.remedies,
+        "cured": any(way.kernels for way in implementations_of(case.fault).values()),
     }
 
 
@@ -39,10 +41,11 @@ def _build(
     ran = {i: column.results[i] for i in ids if column.verdict(i).supported}
     return {
         "label": column.label,
+        "final": findings.is_final_release(column),
         "verdicts": {i: result.verdict for i, result in ran.items()},
+        "modes": sorted({mode for i in ran for mode in uses.of_other(i)["mode"]}),
         "paths": {i: result.path for i, result in ran.items() if result.path},
         "causes": {i: own for i in ran if (own := findings.causes(column, i, faults.values()))},
-        "unchecked": 0 if column.complete else sum(i not in column.results for i in ids),
     }
 
 
@@ -51,16 +54,10 @@ def _speeds(every: Sequence[Series], ids: Sequence[CaseId]) -> dict[str, Any] | 
         return None
     suffix = " on GPU" if series.settings.device.gpu else ""
     return {
-        "where": f"{series.machine.processor}, {series.title}",
-        "yardstick": series.reference,
+        "where": series.machine.processor,
         "notable": f"{NOTABLE:.0%}",
         "builds": [
-            {
-                "label": c.label + suffix,
-                "name": c.label,
-                "packaging": c.packaging,
-                "ratios": {i: result.reference_ratio for i, result in c.results.items()},
-            }
+            {"label": c.label + suffix, "name": c.label, "packaging": c.packaging}
             for c in series.ordered()
         ],
         "moves": list(moves.moves(series, ids)),
@@ -70,13 +67,16 @@ def _speeds(every: Sequence[Series], ids: Sequence[CaseId]) -> dict[str, Any] | 
 def data(
     columns: Sequence[Column[Outcome]],
     series: Sequence[Series],
-    pages: Mapping[CaseId, str],
+    ids: Sequence[CaseId],
     faults: Mapping[CaseId, FaultCase],
 ) -> dict[str, Any]:
-    """`pages` has the page of each case that is to be spoken of."""
+    """The cases are in order, the most common first."""
+    common = {i: uses.commonness(faults[i].fault) for i in ids if i in faults}
+    ranked = sorted(ids, key=lambda i: common.get(i, (False, 0, 0)), reverse=True)
     return {
-        "cases": {i: _described(i, page, faults) for i, page in pages.items()},
-        "builds": [_build(column, list(pages), faults) for column in columns],
+        "cases": [_described(i, faults) for i in ranked],
+        "builds": [_build(column, ids, faults) for column in columns],
         "words": {verdict.value: verdict.meaning.words for verdict in Verdict},
-        "speeds": _speeds(series, list(pages)),
+        "modes": uses.MODES,
+        "speeds": _speeds(series, ids),
     }

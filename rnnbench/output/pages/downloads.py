@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+from collections.abc import Mapping
 from pathlib import Path
 
 from rnnbench.records.base import SCHEMA, encode
@@ -15,19 +16,13 @@ from rnnbench.results.places import place_of
 from rnnbench.support.files import write_json, write_text
 from rnnbench.support.text import printable
 
-_ABOUT = (
-    "date",
-    "machine",
-    "history",
-    "build",
-    "version",
-    "size",
-    "device",
-    "threads",
-    "id",
-    "verdict",
-)
+_ABOUT = ("date", "machine", "history", "build", "version", "size", "device", "threads", "id")
 _FIGURES = (TIME.column, "reference", *(metric.column for metric in METRICS if metric is not TIME))
+_MORE_FIGURES = (
+    *("seconds_q1", "seconds_q3", "reference_ratio_low", "reference_ratio_high"),
+    *("host_growth_per_step", "gpu_growth_per_step", "memory_unit"),
+)
+_CONDITIONS = "processor", "dims", "seed", "inputs"  # without these, two rows can seem to disagree
 
 
 def _cell(value: object) -> object:
@@ -40,9 +35,18 @@ def _cell(value: object) -> object:
 
 def _figures(result: Outcome) -> list[object]:
     if not isinstance(result, Measurement):
-        return [None] * len(_FIGURES)
+        return [None] * len(_FIGURES + _MORE_FIGURES)
     found = {"reference": result.reference, **{m.column: m.read(result) for m in METRICS}}
-    return [found[column] for column in _FIGURES]
+    return [
+        *(found[column] for column in _FIGURES),
+        *(result.quartiles or (None, None)),
+        *(result.reference_interval or (None, None)),
+        *(result.memory.host_growth_per_step, result.memory.gpu_growth_per_step, "bytes"),
+    ]
+
+
+def _listed(values: Mapping[str, object] | None) -> str:
+    return " ".join(f"{name}={value}" for name, value in (values or {}).items())
 
 
 def write(archive: Archive, output: Path) -> None:
@@ -50,18 +54,29 @@ def write(archive: Archive, output: Path) -> None:
     write_json(output / "data.json", encode(everything), None)
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([*_ABOUT, *_FIGURES])
+    writer.writerow([*_ABOUT, "verdict", *_FIGURES, *_MORE_FIGURES, *_CONDITIONS])
     for report in archive.reports:
-        place, settings = place_of(report), report.settings
-        where = [report.date, report.machine.machine, place.history, place.label]
-        how = [
+        place, own, version = (
+            place_of(report),
+            report.settings,
             report.build and report.build.version,
-            settings.size,
-            settings.device,
-            settings.threads,
-        ]
+        )
+        about = report.machine.machine, place.history, place.label, version
+        conditions = report.machine.processor, _listed(own.dims), own.seed
         for result in report.results:
-            writer.writerow(
-                map(_cell, [*where, *how, result.id, result.verdict, *_figures(result)])
-            )
+            row: list[object] = [
+                result.date or report.date,
+                *about,
+                own.size,
+                own.device,
+                own.threads,
+                result.id,
+            ]
+            row += [
+                result.verdict,
+                *_figures(result),
+                *conditions,
+                _listed(result.signature.inputs),
+            ]
+            writer.writerow(map(_cell, row))
     write_text(output / "data.csv", text.getvalue())

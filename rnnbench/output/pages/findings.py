@@ -3,20 +3,31 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from rnnbench.catalogue.cases import FaultCase
 from rnnbench.records.case_id import CaseId
-from rnnbench.records.measurement import Measurement
 from rnnbench.records.outcome import Outcome
 from rnnbench.records.place import History
 from rnnbench.records.verdict import Verdict
-from rnnbench.results.changes import Change, speed_changes
-from rnnbench.results.columns import Column, Series
+from rnnbench.results.columns import Column
+from rnnbench.support.text import file_name
 
 _Columns = Sequence[Column[Outcome]]
+
+
+def topic(case_id: CaseId) -> str:
+    """The page that an id belongs to."""
+    kind = "fault" if case_id.is_fault else "sweep" if case_id.is_sweep else "workload"
+    return file_name(f"{kind}-{case_id.subject}")
+
+
+def link(case_id: CaseId) -> str:
+    part = "" if case_id.is_fault or case_id.is_sweep else f"#{file_name(case_id.group)}"
+    return f"{topic(case_id)}.html{part}"
 
 
 def spans(columns: _Columns, case_id: CaseId) -> list[tuple[Verdict, list[str]]]:
@@ -44,6 +55,10 @@ def _stock(columns: _Columns) -> list[Column[Outcome]]:
     return [c for c in columns if c.place.history is History.RELEASES and not c.on_gpu]
 
 
+def is_final_release(column: Column[Outcome]) -> bool:
+    return bool(_stock([column]) and re.fullmatch(r"\d+(\.\d+)*", column.label))
+
+
 def episodes(columns: _Columns, case_id: CaseId) -> list[Episode]:
     able = [column for column in _stock(columns) if column.verdict(case_id).supported]
     found = []
@@ -69,15 +84,6 @@ def worsenings(columns: _Columns, ids: Sequence[CaseId]) -> list[tuple[str, list
             if now.meaning.level > was.meaning.level:
                 found[after.label].append(Worsening(case_id, was, now, before.label))
     return [(column.label, found[column.label]) for column in stock[::-1] if column.label in found]
-
-
-def packaging_change(before: Column[Measurement], after: Column[Measurement]) -> str:
-    pairs = zip(("wheel", "Python"), before.packaging, after.packaging, strict=True)
-    return "; ".join(f"{name} {old} → {new}" for name, old, new in pairs if old != new)
-
-
-def newest_changes_first(series: Series) -> list[Change]:
-    return sorted(speed_changes(series), key=lambda change: change.after.place.order, reverse=True)
 
 
 def release_that_matters(columns: _Columns, ids: Sequence[CaseId]) -> str | None:

@@ -28,9 +28,9 @@ class Move(NamedTuple):
 
 
 def most_complete(every: Sequence[Series]) -> Series | None:
-    """The lockstep series that has the most builds of Paddle."""
+    """The lockstep series of Paddle's builds that has the most times."""
     own = [s for s in every if s.history is not History.SUITE and s.reference]
-    return max((s for s in own if len(s.columns) > 1), key=lambda s: len(s.columns), default=None)
+    return max((s for s in own if len(s.columns) > 1), key=lambda s: len(s.dates), default=None)
 
 
 def _apart(one: Measurement, other: Measurement) -> bool:

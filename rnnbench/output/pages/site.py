@@ -3,130 +3,110 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jinja2
+from jinja2.utils import htmlsafe_json_dumps
 
 from rnnbench.catalogue import cases
 from rnnbench.catalogue.sweeps import SUBJECTS
 from rnnbench.checking import repro
 from rnnbench.checking.advice import advice, remedy_code
 from rnnbench.operations.publish import Publication
-from rnnbench.output.pages import charts, chooser, downloads, findings
+from rnnbench.output import summary
+from rnnbench.output.pages import chooser, downloads, findings, moves, regressions, timings, uses
+from rnnbench.output.pages.translation import Translate, chinese, in_chinese
 from rnnbench.output.rows import shown
 from rnnbench.records.case_id import CaseId
-from rnnbench.records.metrics import METRICS, TIME, Metric
+from rnnbench.records.metrics import METRICS, TIME
 from rnnbench.records.place import History
+from rnnbench.records.report import RunReport
 from rnnbench.records.settings import Settings
 from rnnbench.records.verdict import Verdict
 from rnnbench.results.archive import Archive
-from rnnbench.results.changes import NOTABLE, speed_changes
-from rnnbench.results.columns import Column, Series, Step
+from rnnbench.results.changes import NOTABLE
+from rnnbench.results.columns import Column, Series
 from rnnbench.support.files import write_text
 from rnnbench.support.text import amount, duration, file_name, printable
 
 _HERE = Path(__file__).parent
-_SHOWN_VERDICTS = [verdict for verdict in Verdict if verdict.supported]
 
 
-def _topic(case_id: CaseId) -> str:
-    """The page that an id belongs to."""
-    kind = "fault" if case_id.is_fault else "sweep" if case_id.is_sweep else "workload"
-    return file_name(f"{kind}-{case_id.subject}")
-
-
-def _caption(metric: Metric, series: Series) -> str:
-    title = metric.title.replace("the yardstick build", str(series.reference))
-    return title[0].upper() + title[1:]
+def _templates(translate: Translate, shared: Mapping[str, Any]) -> jinja2.Environment:
+    """`_` and `trans` are for the templates' own markup, and the filter `said` for plain text."""
+    made: Any = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_HERE / "templates"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        extensions=["jinja2.ext.i18n"],
+    )
+    made.policies["ext.i18n.trimmed"] = True
+    made.install_gettext_callables(translate, None, newstyle=True)
+    made.filters.update(duration=duration, amount=amount, shown=shown, anchor=file_name)
+    made.filters.update(said=translate, link=findings.link, leak=regressions.leak)
+    made.globals.update(shared, advice=partial(advice, _=translate))
+    return made  # type: ignore[no-any-return]
 
 
 class _Site:
     def __init__(self, archive: Archive, output: Path, asv_sites: Mapping[str, str]) -> None:
-        self.output, self.columns = output, archive.columns()
+        self.archive, self.output, self.columns = archive, output, archive.columns()
         self.series = sorted(archive.series(), key=lambda series: series.history is History.SUITE)
         every: list[Column[Any]] = [
             *self.columns,
             *(c for series in self.series for c in series.columns.values()),
         ]
+        ran = {i for column in every for i in column.results if column.verdict(i).supported}
         self.ids = sorted(
-            {
-                i
-                for column in every
-                for i in column.results
-                if column.verdict(i).supported and not i.is_catalogued
-            },
-            key=lambda case_id: (_topic(case_id), case_id),
+            (i for i in ran if not i.is_catalogued), key=lambda i: (findings.topic(i), i)
         )
         self.topics: dict[str, list[CaseId]] = defaultdict(list)
         for case_id in self.ids:
-            self.topics[_topic(case_id)].append(case_id)
+            self.topics[findings.topic(case_id)].append(case_id)
         self.troubled = [i for i in self.ids if any(c.verdict(i).faulty for c in self.columns)]
         self.faults = {case.id: case for case in cases.fault_cases(Settings())}
-        self.summaries = {c.workload.name: c.workload.summary for c in cases.benchmarks(Settings())}
-        self.templates = jinja2.Environment(
-            loader=jinja2.FileSystemLoader(_HERE / "templates"),
-            autoescape=True,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        self.templates.filters.update(duration=duration, amount=amount, shown=shown, topic=_topic)
-        self.templates.globals.update(
-            verdicts=_SHOWN_VERDICTS,
-            metrics=[metric for metric in METRICS if metric is not TIME],
-            columns=self.columns,
-            findings=findings,
-            causes=self._causes,
-            asv_sites=asv_sites,
-            notable=f"{NOTABLE:.0%}",
-            workloads=[topic for topic in self.topics if topic.startswith("workload-")],
-        )
+        self.workloads = {c.workload.name: c.workload for c in cases.benchmarks(Settings())}
+        self.measured: dict[str, list[tuple[Series, list[timings.Section]]]] = {}
+        shared = {
+            "verdicts": [verdict for verdict in Verdict if verdict.supported],
+            "metrics": [metric for metric in METRICS if metric is not TIME],
+            "columns": self.columns,
+            "faults": self.faults,
+            "findings": findings,
+            "regressions": regressions,
+            "uses": uses,
+            "zip": zip,
+            "causes": self._causes,
+            "on_record": summary.on_record,
+            "asv_sites": asv_sites,
+            "notable": f"{NOTABLE:.0%}",
+            "workloads": [topic for topic in self.topics if topic.startswith("workload-")],
+        }
+        self.english, self.chinese = _templates(str, shared), _templates(in_chinese, shared)
 
     def _causes(self, label: str, benchmark: CaseId) -> list[CaseId]:
         own = (column for column in self.columns if column.label == label)
         return [i for c in own for i in findings.causes(c, benchmark, self.faults.values())]
 
     def page(self, name: str, template: str, /, **values: Any) -> None:
-        text = self.templates.get_template(f"{template}.html").render(**values)
+        """It holds both languages, and static/site.js shows one."""
+        chinese = self.chinese.get_template(f"{template}.html").render(**values)
+        text = self.english.get_template(f"{template}.html").render(**values, chinese=chinese)
         write_text(self.output / f"{name}.html", printable(text))
-
-    def _sections(self, number: int, series: Series, ids: Sequence[CaseId]) -> list[dict[str, Any]]:
-        sections, columns = [], series.ordered()
-        latest = columns[-1] if series.history is History.SUITE else series.columns[series.newest]
-        confirmed = [
-            Step(c.before.label, c.after.label, c.id) for c in speed_changes(series) if c.confirmed
-        ]
-        for group in sorted({i.group for i in ids}, key=lambda g: ("/train" not in g, g)):
-            members = [i for i in ids if i.group == group]
-            rows = [latest.results[i] for i in members if i in latest.results]
-            rows.sort(key=lambda r: (r.verdict is not Verdict.PASS, r.seconds or 0))
-            timed = [row for row in rows if row.seconds]
-            drawn = {
-                m.name: (_caption(m, series), charts.across_builds(columns, members, m, confirmed))
-                for m in METRICS
-            }
-            if len(timed) > 1:
-                drawn["now"] = f"Side by side on {latest.label}", charts.side_by_side(timed)
-            figures = {}
-            for name, (caption, chart) in drawn.items():
-                if chart:
-                    file = f"charts/{file_name(f'{number}-{name}-{group}')}.svg"
-                    write_text(self.output / file, chart.svg)
-                    figures[file] = caption, chart.points
-            if rows or figures:
-                sections.append(
-                    {"group": group, "rows": rows, "figures": figures, "on": latest.label}
-                )
-        return sections
 
     def workload(self, topic: str, ids: list[CaseId]) -> None:
         name = ids[0].subject
-        measured = [
-            (s, own) for n, s in enumerate(self.series) if (own := self._sections(n, s, ids))
+        self.measured[name] = measured = [
+            (series, own)
+            for tag, series in enumerate(self.series)
+            if (own := list(timings.sections(series, ids, self.output, tag)))
         ]
-        summary = self.summaries.get(name)
-        self.page(topic, "workload", name=name, summary=summary, ids=ids, measured=measured)
+        declared = self.workloads.get(name)
+        self.page(topic, "workload", name=name, declared=declared, ids=ids, measured=measured)
 
     def fault(self, topic: str, ids: list[CaseId]) -> None:
         own = [self.faults[i] for i in ids if i in self.faults]
@@ -141,38 +121,38 @@ class _Site:
             for i in ids
             if column.verdict(i).faulty and column.results[i].detail
         }
-        name, fault = ids[0].subject, own[0].fault if own else None
-        ids = sorted(ids, key=lambda case_id: case_id not in self.troubled)
+        name = ids[0].subject
         self.page(
             topic,
             "fault",
             name=name,
-            ids=ids,
-            fault=fault,
+            ids=sorted(ids, key=lambda case_id: case_id not in self.troubled),
+            cases=own,
             scripts=scripts,
             seen=seen,
-            advice=advice(own) if own else "",
             remedies=remedy_code(own),
-            remedied=[case.id for case in own if case.name in case.fault.remedies],
-            ours=[case.id for case in own if case.implementation.kernels],
             swept=SUBJECTS.get(name) if ids[0].is_sweep else None,
         )
 
     def front(self) -> None:
         declared = {case.id: case.implementation for case in cases.everything(Settings())}
-        ours = {i for i, own in declared.items() if own.kernels}
-        peers = {i for i, own in declared.items() if own.framework != "paddle"}
-        pages = {i: _topic(i) for i in self.ids if i in self.troubled or i not in ours | peers}
-        self.page(
-            "index",
-            "index",
-            troubled=self.troubled,
-            sound=[i for i in self.ids if i not in self.troubled],
-            chooser=chooser.data(self.columns, self.series, pages, self.faults),
-            latest=next(
-                (series for series in self.series if series.history is not History.SUITE), None
-            ),
+        not_paddles = {i for i, own in declared.items() if own.kernels or own.framework != "paddle"}
+        ids = [i for i in self.ids if i not in not_paddles]
+        answers = htmlsafe_json_dumps(chooser.data(self.columns, self.series, ids, self.faults))
+        write_text(self.output / "answers.js", f"const ANSWERS = {answers};\n")
+        write_text(self.output / "zh.js", f"const CHINESE = {htmlsafe_json_dumps(chinese())};\n")
+        history = moves.most_complete(self.series)
+        training = [
+            section
+            for name, measured in self.measured.items()
+            for series, sections in measured
+            for section in sections
+            if series is history and section.group == f"{name}/train"
+        ]
+        runs = (
+            report for report in reversed(self.archive.reports) if isinstance(report, RunReport)
         )
+        self.page("index", "index", history=history, training=training, run=next(runs, None))
 
 
 def write(publication: Publication) -> Path:
@@ -181,6 +161,8 @@ def write(publication: Publication) -> Path:
     site = _Site(archive, output, asv_sites)
     for topic, ids in site.topics.items():
         (site.workload if topic.startswith("workload-") else site.fault)(topic, ids)
+    sound = [i for i in site.ids if i not in site.troubled]
+    site.page("faults", "faults", troubled=site.troubled, sound=sound)
     site.page("method", "method")
     site.page("regressions", "regressions", ids=site.troubled, series=site.series)
     for asset in (_HERE / "static").iterdir():

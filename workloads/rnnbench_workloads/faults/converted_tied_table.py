@@ -17,12 +17,12 @@ def meets(o: Options) -> bool:
 
 FAULT = Fault(
     name="converted_tied_table",
-    hits="A table with sparse=True that is also used whole, under to_static",
-    guards="Under to_static, a sparse table that is also used whole can be trained for several "
+    hits="An Embedding with sparse=True that is also used whole, under to_static",
+    guards="Under to_static, a sparse Embedding that is also used whole can be trained for several "
     "steps.",
     symptom="The second step raises an internal error about the type of a variable.",
     remedy="",
-    control="a dense table",
+    control="a dense Embedding",
     triggers=[Trigger("tables", meets)],
     **EXAMPLE.case(),
 )

@@ -8,12 +8,12 @@ EXAMPLE = Example("tables", {"mode": "static", "form": "frozen"}, control={"form
 
 FAULT = Fault(
     name="graph_frozen_table",
-    hits="A table with trainable=False, among the parameters of an optimiser in a static graph",
+    hits="An Embedding with trainable=False, given to an optimiser in a static graph",
     harm="it is trained",
-    guards="A table made with trainable=False stays as it is in a static graph.",
+    guards="An Embedding made with trainable=False stays as it is in a static graph.",
     symptom="It is trained all the same, and nothing is said.",
     remedy="",
-    control="a table that is trained",
+    control="an Embedding that is trained",
     triggers=[Trigger("tables", lambda o: o["mode"] == "static" and o["form"] == "frozen")],
     **EXAMPLE.case(),
 )

@@ -15,8 +15,8 @@ def meets(o: Options) -> bool:
 
 FAULT = Fault(
     name="graph_sparse_clip_by_value",
-    hits="ClipGradByValue on a table with sparse=True, in a static graph",
-    guards="In a static graph, ClipGradByValue clips the gradient of a table made with "
+    hits="ClipGradByValue on an Embedding with sparse=True, in a static graph",
+    guards="In a static graph, ClipGradByValue clips the gradient of an Embedding made with "
     "sparse=True.",
     symptom="Building or running the graph raises an internal error, or crashes.",
     remedy="",

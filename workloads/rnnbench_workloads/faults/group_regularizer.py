@@ -30,7 +30,9 @@ FAULT = Fault(
     remedy="Give the regularizer to the group as well.",
     control="a plain list of parameters",
     remedies=EXAMPLE.remedy(
-        group_with_its_decay, r"'params': \[(model.table.weight)\]", r"**group_with_its_decay(\1)"
+        group_with_its_decay,
+        r"'params': \[(model.Embedding.weight)\]",
+        r"**group_with_its_decay(\1)",
     ),
     triggers=[
         Trigger(

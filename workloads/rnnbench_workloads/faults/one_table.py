@@ -81,10 +81,10 @@ def in_fixed(padding: int | None, control: bool) -> Arrays:
 
 
 def in_every_api(optimizer: str, padding: int | None = None) -> dict[str, Any]:
-    """Parts of a `Fault` whose control, and whose remedy, is a dense table."""
+    """Parts of a `Fault` whose control, and whose remedy, is a dense Embedding."""
     return {
         "remedy": "Use sparse=False.",
-        "control": "a dense table",
+        "control": "a dense Embedding",
         "implementations": {
             "fluid": partial(in_fluid, optimizer, padding),
             "static": partial(in_modern, static_step, optimizer, padding),

@@ -17,8 +17,8 @@ def meets(o: Options) -> bool:
 
 FAULT = Fault(
     name="onednn_table_graph",
-    hits="A table and a bias in a static graph, under FLAGS_use_mkldnn",
-    guards="Under FLAGS_use_mkldnn, a table and a bias can be trained in a static graph.",
+    hits="An Embedding and a bias in a static graph, under FLAGS_use_mkldnn",
+    guards="Under FLAGS_use_mkldnn, an Embedding and a bias can be trained in a static graph.",
     symptom="Running the graph raises an internal error about a memory descriptor.",
     remedy="",
     control="oneDNN left as it was",

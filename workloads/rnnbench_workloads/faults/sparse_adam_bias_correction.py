@@ -6,10 +6,10 @@ from rnnbench_workloads.models.table import is_sparse_under
 
 FAULT = Fault(
     name="sparse_adam_bias_correction",
-    hits="Adam on a table with sparse=True",
+    hits="Adam on an Embedding with sparse=True",
     harm="the first steps are a quarter too short",
     explains=["sparse_bpr/eager/train", "sparse_bpr/static/train", "sparse_bpr/fluid/train"],
-    guards="Adam's first step on a sparse table is as long as the learning rate.",
+    guards="Adam's first step on a sparse Embedding is as long as the learning rate.",
     symptom="The bias correction is one step ahead, so the first step is 0.744 of what it should "
     "be.",
     cause=Cause(

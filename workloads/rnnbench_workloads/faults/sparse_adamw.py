@@ -10,12 +10,12 @@ EXAMPLE = Example("tables", {"sparse": True, "optimizer": "AdamW"}, control={"sp
 
 FAULT = Fault(
     name="sparse_adamw",
-    hits="AdamW on a table with sparse=True",
+    hits="AdamW on an Embedding with sparse=True",
     harm="the update is wrong",
-    guards="AdamW updates a table made with sparse=True.",
+    guards="AdamW updates an Embedding made with sparse=True.",
     symptom="The step crashes, or Paddle raises an internal error.",
     remedy="Use sparse=False.",
-    control="a dense table",
+    control="a dense Embedding",
     undefined=True,
     remedies=EXAMPLE.remedy(dense_table, *DENSE),
     triggers=[Trigger("tables", lambda o: is_sparse_under(o, "AdamW"), apart=True)],

@@ -9,11 +9,11 @@ EXAMPLE = Example("tables", {"sparse": True, "clip": "norm"}, control={"sparse":
 
 FAULT = Fault(
     name="sparse_clip_by_norm",
-    hits="ClipGradByNorm on a table with sparse=True",
-    guards="ClipGradByNorm clips the gradient of a table made with sparse=True.",
+    hits="ClipGradByNorm on an Embedding with sparse=True",
+    guards="ClipGradByNorm clips the gradient of an Embedding made with sparse=True.",
     symptom="The step raises an internal error, or crashes.",
     remedy="Use sparse=False.",
-    control="a dense table",
+    control="a dense Embedding",
     remedies=EXAMPLE.remedy(dense_table, *DENSE),
     triggers=[
         Trigger("tables", lambda o: o["sparse"] and o["clip"] == "norm" and o["mode"] != "export")

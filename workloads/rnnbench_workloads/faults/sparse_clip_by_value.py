@@ -16,12 +16,12 @@ def meets(o: Options) -> bool:
 
 FAULT = Fault(
     name="sparse_clip_by_value",
-    hits="ClipGradByValue on a table with sparse=True",
+    hits="ClipGradByValue on an Embedding with sparse=True",
     harm="the update is wrong",
-    guards="ClipGradByValue clips the gradient of a table made with sparse=True.",
+    guards="ClipGradByValue clips the gradient of an Embedding made with sparse=True.",
     symptom="The step raises an internal error, or crashes.",
     remedy="Use sparse=False.",
-    control="a dense table",
+    control="a dense Embedding",
     reports=upstream(9048),
     undefined=True,
     remedies=EXAMPLE.remedy(dense_table, *DENSE),

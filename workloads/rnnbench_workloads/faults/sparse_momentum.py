@@ -12,9 +12,9 @@ EXAMPLE = Example(
 
 FAULT = Fault(
     name="sparse_momentum",
-    hits="Momentum on a table with sparse=True",
+    hits="Momentum on an Embedding with sparse=True",
     harm="some rows never move",
-    guards="Momentum updates the rows of a sparse table that were looked up.",
+    guards="Momentum updates the rows of a sparse Embedding that were looked up.",
     symptom="Unless the ids are sorted or repeat, some of those rows do not move, and nothing "
     "is said.",
     cause=Cause(
@@ -26,7 +26,7 @@ FAULT = Fault(
         "misses some.",
     ),
     remedy="Use sparse=False.",
-    control="a dense table",
+    control="a dense Embedding",
     undefined=True,
     remedies=EXAMPLE.remedy(dense_table, *DENSE),
     triggers=[Trigger("tables", lambda o: is_sparse_under(o, "Momentum"), apart=True)],

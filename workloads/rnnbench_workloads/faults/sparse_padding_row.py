@@ -5,9 +5,9 @@ from rnnbench_workloads.faults.one_table import in_every_api, table_after
 
 FAULT = Fault(
     name="sparse_padding_row",
-    hits="A table with sparse=True and a padding_idx",
+    hits="An Embedding with sparse=True and a padding_idx",
     harm="the padding row is trained",
-    guards="The padding row of a sparse table stays zero when its id is in the batch.",
+    guards="The padding row of a sparse Embedding stays zero when its id is in the batch.",
     symptom="The padding row is trained like any other.",
     cause=Cause(
         "embedding_sparse_grad",

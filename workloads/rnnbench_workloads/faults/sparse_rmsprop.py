@@ -12,9 +12,9 @@ EXAMPLE = Example(
 
 FAULT = Fault(
     name="sparse_rmsprop",
-    hits="RMSProp on a table with sparse=True",
+    hits="RMSProp on an Embedding with sparse=True",
     harm="some rows never move",
-    guards="RMSProp updates the rows of a sparse table that were looked up.",
+    guards="RMSProp updates the rows of a sparse Embedding that were looked up.",
     symptom="Unless the ids are sorted or repeat, some of those rows do not move, and nothing is "
     "said.",
     cause=Cause(
@@ -26,7 +26,7 @@ FAULT = Fault(
         "misses some.",
     ),
     remedy="Use sparse=False.",
-    control="a dense table",
+    control="a dense Embedding",
     remedies=EXAMPLE.remedy(dense_table, *DENSE),
     triggers=[Trigger("tables", lambda o: is_sparse_under(o, "RMSProp"))],
     signs=[Sign("update", "RMSProp, sparse")],

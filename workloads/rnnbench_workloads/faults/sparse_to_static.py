@@ -9,13 +9,13 @@ EXAMPLE = Example("tables", {"mode": "to_static", "sparse": True}, control={"spa
 
 FAULT = Fault(
     name="sparse_to_static",
-    hits="A table with sparse=True under to_static",
+    hits="An Embedding with sparse=True under to_static",
     harm="it never learns",
     explains=["sparse_bpr/to_static/train"],
-    guards="A table made with sparse=True is trained under to_static.",
-    symptom="The table gets no gradient and never moves, and nothing is said.",
+    guards="An Embedding made with sparse=True is trained under to_static.",
+    symptom="The Embedding gets no gradient and never moves, and nothing is said.",
     remedy="Use sparse=False under to_static.",
-    control="a dense table",
+    control="a dense Embedding",
     remedies=EXAMPLE.remedy(dense_table, *DENSE),
     triggers=[Trigger("tables", lambda o: o["sparse"] and o["mode"] == "to_static")],
     signs=[Sign("converted", "sparse", "grad .*", decisive=True)],

@@ -9,11 +9,11 @@ EXAMPLE = Example("tables", {"sparse": True, "decay": "float"}, control={"sparse
 
 FAULT = Fault(
     name="sparse_weight_decay",
-    hits="weight_decay on a table with sparse=True",
-    guards="An optimiser decays a table made with sparse=True.",
+    hits="weight_decay on an Embedding with sparse=True",
+    guards="An optimiser decays an Embedding made with sparse=True.",
     symptom="The step raises an AttributeError about lod_level.",
     remedy="Use sparse=False.",
-    control="a dense table",
+    control="a dense Embedding",
     remedies=EXAMPLE.remedy(dense_table, *DENSE),
     triggers=[Trigger("tables", lambda o: o["sparse"] and o["decay"] and o["mode"] == "eager")],
     **EXAMPLE.case(fixed=True),

@@ -109,8 +109,7 @@ return x * y"""),
         "h = y[0]\nfor n, row in enumerate(x, 2):\n    h = h + n * row\nreturn h"
     ),
     "enumerate a mask's picks": Snippet(
-        "h = y[0, 0]\nfor n, row in enumerate(x[keep], 2):\n"
-        "    h = h + row * float(n)\nreturn h",
+        "h = y[0, 0]\nfor n, row in enumerate(x[keep], 2):\n    h = h + row * float(n)\nreturn h",
         modes=("eager", "to_static"),
         gradients=False,
     ),

@@ -1,13 +1,16 @@
-// "I am on X; what is wrong in it, and what would moving to Y change?" The data is from chooser.py.
+// "What is wrong for my model in my release, and should I move?" ANSWERS is from chooser.py.
 (() => {
-  const data = JSON.parse(document.getElementById("verdicts").textContent);
-  const [from, to] = ["from", "to"].map((id) => document.getElementById(id));
-  const labels = data.builds.map((build) => build.label);
-  const defaults = { from: document.currentScript.dataset.start || labels.at(-1), to: labels.at(-1) };
+  const { builds, speeds } = ANSWERS;
+  const byId = (id) => document.getElementById(id);
+  const cases = Object.fromEntries(ANSWERS.cases.map((own) => [own.id, own]));
+  const labels = builds.map((build) => build.label);
+  const start = document.currentScript.dataset.start;
+  const QUESTIONS = ["layer", "sparse", "optimiser", "mode", "export"];
+  const FAR_SLOWER = 1.5;
   const faulty = (verdict) => verdict !== undefined && verdict !== "pass";
   const silent = (verdict) => verdict === "wrong" || verdict === "flaky";
-  const ids = Object.keys(data.cases);
-  const [benchmarks, faults] = [true, undefined].map((kind) => ids.filter((id) => data.cases[id].benchmark === kind));
+  const worse = (a, b) => (faulty(b) && !faulty(a)) || (silent(b) && !silent(a));
+  const _ = (text, values = {}) => ((inChinese && CHINESE[text]) || text).replace(/%\((\w+)\)s/g, (hole, name) => values[name] ?? hole);
 
   // Built from nodes and never from markup: labels and ids come from the builds.
   function element(tag, properties, ...children) {
@@ -18,146 +21,267 @@
   const note = (text) => element("p", { className: "muted small" }, text);
   const aside = (text) => element("span", { className: "muted" }, text);
   const badge = (kind, text) => element("span", { className: `badge ${kind}` }, text);
-  const link = (id, text, part = "") => element("a", { href: `${data.cases[id].page}.html${part}` }, text);
+  const link = (id, text, part = "") => element("a", { href: keepingLanguage(cases[id].link + part) }, text);
+  const modesInWords = (modes) => modes.map((mode) => _(ANSWERS.modes[mode] ?? mode)).join(_(", "));
 
-  function line(own, ...children) {
+  function line(ids, ...children) {
     const item = element("li", {}, ...children);
-    item.dataset.cases = own.join(" ");
+    item.dataset.cases = ids.join(" ");
     return item;
   }
 
-  function panel(id, title, items) {
-    const heading = element("h3", {}, `${title}: `, element("b", {}, `${items.length}`));
-    return element("div", { id }, heading, element("ul", { className: "plain" }, ...items));
+  // The first `shown` items are in view, and the rest are folded.
+  function panel(id, title, items, shown = 0) {
+    const list = (own) => element("ul", { className: "plain" }, ...own);
+    const folded = (summary, own) => element("details", {}, element("summary", {}, summary), list(own));
+    const [heading, rest] = [`${title}${_(": ")}${items.length}`, items.slice(shown)];
+    if (!shown) return element("div", { id, hidden: !items.length }, folded(heading, items));
+    const more = rest.length ? [folded(_("%(count)s more", { count: rest.length }), rest)] : [];
+    return element("div", { id }, element("h3", {}, heading), list(items.slice(0, shown)), ...more);
   }
 
-  // One line for each fault among `chosen`, as it is on `build`. The silent ones come first.
-  function faultLines(chosen, build, remark = () => "", tense = "") {
-    const key = (id) => `${data.cases[id].page} ${build.verdicts[id]}`;
-    const groups = [...new Set(chosen.map(key))].map((own) => chosen.filter((id) => key(id) === own));
-    groups.sort((a, b) => silent(build.verdicts[b[0]]) - silent(build.verdicts[a[0]]));
-    return groups.map((own) => {
-      const { hits, harm } = data.cases[own[0]];
+  function concerns({ uses }, mine) {
+    const fits = (question) => !mine[question] || !uses[question] || uses[question].includes(mine[question]);
+    const inMode = (mode) => (mode === "export" ? mine.export !== "no" : !mine.mode || mode === mine.mode);
+    // What shows in training too is not shown for its export's sake.
+    const modes = uses.mode.length > 1 && mine.export !== "yes" ? uses.mode.filter((mode) => mode !== "export") : uses.mode;
+    return ["layer", "sparse", "optimiser"].every(fits) && modes.some(inMode);
+  }
+
+  // The cases of one fault that fail alike make one line.
+  function grouped(ids, verdictOf) {
+    const groups = {};
+    for (const id of ids) (groups[`${cases[id].link} ${silent(verdictOf(id))}`] ??= []).push(id);
+    return Object.values(groups).sort((a, b) => silent(verdictOf(b[0])) - silent(verdictOf(a[0])));
+  }
+
+  function faultLines(ids, build, remark = () => "") {
+    return grouped(ids, (id) => build.verdicts[id]).map((own) => {
+      const { hits, harm, swept } = cases[own[0]];
       const verdict = build.verdicts[own[0]];
-      const modes = own.map((id) => data.cases[id].mode).join(", ");
+      const modes = [...new Set(own.flatMap((id) => cases[id].uses.mode))];
       return line(
         own,
-        badge(verdict, tense + data.words[verdict]),
+        badge(verdict, _(ANSWERS.words[verdict])),
         " ",
-        link(own[0], hits),
-        silent(verdict) && harm ? `: ${harm}. ` : ". ",
-        aside(`In ${modes}.${remark(own)} `),
-        ...(own.some((id) => data.cases[id].remedy) ? [link(own[0], "Remedy", "#remedy")] : []),
+        link(own[0], swept ? _("Some models among %(subject)s, for no named cause", { subject: _(swept) }) : _(hits)),
+        silent(verdict) && harm ? _(": ") + _(harm) : "",
+        _(". "),
+        aside(`${modes.length < 3 ? `(${modesInWords(modes)})` : ""} ${remark(own)} `),
+        ...(own.some((id) => cases[id].remedy || cases[id].cured) ? [link(own[0], _("Remedy"), "#remedy")] : []),
       );
     });
   }
 
-  function benchmarkLine(id, build) {
-    const causes = (build.causes[id] ?? []).flatMap((fault, n) => [n ? " and " : "", link(fault, fault.split("/")[1])]);
-    const verdict = build.verdicts[id];
-    const why = causes.length ? [", because of ", ...causes] : [aside(", and no named fault explains it")];
-    return line([id], badge(verdict, data.words[verdict]), " ", link(id, id), ...why);
+  function inWords(id, how = "") {
+    const { sentence, model, mode, variant } = cases[id].benchmark;
+    return _(sentence, { model: _(model), mode: _(mode), how }) + (variant && ` (${_(variant)})`);
   }
 
-  function here(now) {
+  function benchmarkLine(id, build) {
+    const causes = (build.causes[id] ?? []).flatMap((fault) => [_(": "), link(fault, _(cases[fault].hits))]);
+    const verdict = build.verdicts[id];
+    const why = causes.length ? causes : [_(": "), aside(_("no named fault explains it"))];
+    return line([id], badge(verdict, _(ANSWERS.words[verdict])), " ", link(id, inWords(id)), ...why);
+  }
+
+  // What was not checked on a release is taken to be as on the next one where it was.
+  let later = {};
+  for (const build of [...builds].reverse()) {
+    build.presumed = { ...later, ...build.verdicts };
+    if (build.final) later = build.presumed;
+  }
+
+  function trouble(ids, verdictOf) {
+    const groups = grouped(ids.filter((id) => faulty(verdictOf(id))), verdictOf);
+    return { silent: groups.filter(([id]) => silent(verdictOf(id))).length, all: groups.length };
+  }
+  const lessTrouble = (a, b) => a.silent - b.silent || a.all - b.all;
+  const wantedModes = (mine) => [...(mine.mode ? [mine.mode] : ["eager", "to_static", "static"]), ...(mine.export === "no" ? [] : ["export"])];
+
+  // The best of the releases that have my modes, and beat mine on what was checked on both.
+  function advised(now, faults, mine) {
+    const needed = wantedModes(mine).filter((mode) => mode === mine.mode || now.modes.includes(mode));
+    const overall = (build) => trouble(faults, (id) => build.presumed[id]);
+    function helps(next) {
+      const both = faults.filter((id) => now.verdicts[id] && next.verdicts[id]);
+      const [before, after] = [now, next].map((build) => trouble(both, (id) => build.verdicts[id]));
+      return lessTrouble(after, before) < 0 && lessTrouble(overall(next), overall(now)) < 0;
+    }
+    const able = builds.filter((next) => next.final && needed.every((mode) => next.modes.includes(mode)));
+    return able.filter(helps).reverse().sort((a, b) => lessTrouble(overall(a), overall(b)))[0];
+  }
+
+  function verdict(now, best, faults, benchmarks, mine) {
+    const here = trouble(faults, (id) => now.verdicts[id]);
+    const unchecked = wantedModes(mine).filter((mode) => !now.modes.includes(mode));
+    const said = [];
+    if (unchecked.length) {
+      const values = { build: now.label, modes: modesInWords(unchecked) };
+      said.push(element("p", { id: "never" }, _("Nothing was checked on %(build)s %(modes)s, so it may be wrong there.", values)));
+    }
+    const counts = { build: now.label, silent: here.silent, loud: here.all - here.silent };
+    said.push(element("p", {}, _("Faults of %(build)s that can hit your model: %(silent)s silently wrong, and %(loud)s that raise, crash or hang.", counts)));
+    const advice = (headline, text) => said.push(element("p", { id: "advice" }, element("b", {}, headline), " ", text));
+    if (best) {
+      const { fixes, breaks } = changes(now, best, faults);
+      const [repairs, brings] = [[fixes, now], [breaks, best]].map(([ids, build]) => trouble(ids, (id) => build.verdicts[id]));
+      const values = { repairs: repairs.all, repairsSilent: repairs.silent, brings: brings.all, bringsSilent: brings.silent };
+      advice(_("Take %(build)s.", { build: best.label }), _("It repairs %(repairs)s (%(repairsSilent)s silent), and brings %(brings)s (%(bringsSilent)s silent). For the rest, see each fault's remedy.", values));
+      const [id, ratio] = shiftsBetween(now, best, benchmarks)?.find(([, ratio, confirmed]) => confirmed && ratio > FAR_SLOWER) ?? [];
+      if (id) said.at(-1).append(" ", element("b", {}, _("The price:")), " ", inWords(id, howMuch(ratio)), _(". "));
+    } else if (here.all) {
+      const cured = trouble(faults.filter((id) => cases[id].cured), (id) => now.verdicts[id]).all;
+      advice(_("No other release is better for you."), _("Stay, and apply the remedies of the faults that you meet. From Paddle 2.6 on, rnnbench's fixed layers cure %(cured)s of them.", { cured }));
+    }
+    return said;
+  }
+
+  function standing(now, faults, benchmarks) {
     const where = (among, test) => among.filter((id) => test(now.verdicts[id]));
-    const unchecked = now.unchecked ? ` ${now.unchecked} were not checked on it.` : "";
+    const unknown = grouped(faults.filter((id) => !now.verdicts[id] && faulty(now.presumed[id])), () => "").length;
+    const build = now.label;
     return [
-      panel("silent", `Silently wrong on ${now.label}`, faultLines(where(faults, silent), now)),
-      panel("loud", `Crashing, raising or hanging on ${now.label}`, faultLines(where(faults, (v) => faulty(v) && !silent(v)), now)),
-      panel("benchmarks", `Benchmarks that fail on ${now.label}`, where(benchmarks, faulty).map((id) => benchmarkLine(id, now))),
-      note(`${where(ids, (v) => v === "pass").length} other cases are right on ${now.label}.${unchecked}`),
+      panel("silent", _("Silently wrong on %(build)s", { build }), faultLines(where(faults, silent), now), 3),
+      panel("loud", _("Raising, crashing or hanging"), faultLines(where(faults, (v) => faulty(v) && !silent(v)), now)),
+      panel("benchmarks", _("Benchmarks that fail"), where(benchmarks, faulty).map((id) => benchmarkLine(id, now))),
+      ...(unknown ? [note(_("Faults of later releases that could not be checked on %(build)s: %(unknown)s.", { build, unknown }))] : []),
     ];
   }
 
   // A release that was not timed borrows the figures of the last one of its line.
   function timed(label) {
     const minor = (text) => /^(\d+\.\d+)\.\w+$/.exec(text)?.[1];
-    const builds = data.speeds?.builds ?? [];
-    return builds.find((b) => b.label === label) ?? builds.findLast((b) => minor(label) && minor(b.label) === minor(label));
+    const every = speeds?.builds ?? [];
+    return every.find((b) => b.label === label) ?? every.findLast((b) => minor(label) && minor(b.label) === minor(label));
   }
 
-  function speeds(nowLabel, nextLabel) {
-    const [now, next] = [timed(nowLabel), timed(nextLabel)];
-    const between = (a, b) => data.speeds?.moves.find(([earlier, later]) => earlier === a?.name && later === b?.name);
+  // Each is an id, the new time over the old, whether that is confirmed, and where it was wrong.
+  function shiftsBetween(from, to, benchmarks) {
+    const [now, next] = [timed(from.label), timed(to.label)];
+    const between = (a, b) => speeds?.moves.find(([earlier, later]) => earlier === a?.name && later === b?.name);
     const forwards = between(now, next);
-    const [, , count, shifts] = forwards ?? between(next, now) ?? [];
-    if (!count) return [note(`Speed: no benchmark was timed on both ${nowLabel} and ${nextLabel}.`)];
+    const [earlier, later, count, shifts] = forwards ?? between(next, now) ?? [];
+    if (!count) return null;
+    return shifts
+      .filter(([id]) => benchmarks.includes(id))
+      .map(([id, ratio, confirmed, wrong]) => [id, forwards ? ratio : 1 / ratio, confirmed, [earlier, later].filter((name, at) => wrong[at])])
+      .sort((a, b) => Math.abs(Math.log(b[1])) - Math.abs(Math.log(a[1])));
+  }
+
+  function howMuch(ratio) {
+    const values = { ratio: Math.max(ratio, 1 / ratio).toPrecision(3) };
+    return ratio > 1 ? _("%(ratio)s times slower", values) : _("%(ratio)s times faster", values);
+  }
+
+  function speed(from, to, benchmarks) {
+    const shifts = shiftsBetween(from, to, benchmarks);
+    if (!shifts) return [note(_("No benchmark was timed on both %(old)s and %(new)s.", { old: from.label, new: to.label }))];
+    const [now, next] = [timed(from.label), timed(to.label)];
     const side = (kind) =>
-      shifts.flatMap(([id, laterOverEarlier, confirmed, wrong]) => {
-        const ratio = forwards ? laterOverEarlier : 1 / laterOverEarlier;
-        if (ratio > 1 !== (kind === "slower")) return [];
-        const words = ` takes ${ratio.toFixed(2)}× the time that it takes on ${now.label}. `;
-        const marks = [badge(confirmed && !wrong ? kind : "neutral", confirmed ? "confirmed" : "not yet confirmed")];
-        const wrongOn = (forwards ? [now, next] : [next, now]).filter((_, at) => wrong[at]).map(({ label }) => label);
-        if (wrongOn.length) marks.push(" ", badge("wrong", `wrong results on ${wrongOn.join(" and ")}`));
-        return [line([id], link(id, id), words, ...marks)];
+      shifts.filter(([, ratio]) => ratio > 1 === (kind === "slower")).map(([id, ratio, confirmed, wrongOn]) => {
+        const marks = [
+          badge(confirmed ? kind : "neutral", confirmed ? _("confirmed") : _("not confirmed")),
+          ...wrongOn.map((build) => badge("wrong", _("wrong results on %(build)s", { build }))),
+        ];
+        return line([id], link(id, inWords(id, howMuch(ratio))), ...marks.flatMap((mark) => [" ", mark]), " ", aside(route(from, to, id)));
       });
-    const [before, after] = [now, next].map(({ packaging: [wheel, python] }) => `${wheel} on Python ${python}`);
+    const [before, after] = [now, next].map(({ packaging: [wheel, python] }) => `${wheel}, Python ${python}`);
+    const values = { old: now.label, new: next.label, where: speeds.where, notable: speeds.notable };
     return [
-      panel("faster", `Faster on ${next.label}`, side("faster")),
-      panel("slower", `Slower on ${next.label}`, side("slower")),
+      panel("slower", _("It slows down"), side("slower"), 1),
+      panel("faster", _("It speeds up"), side("faster"), 1),
       note(
-        `Speed: each of the ${count} benchmarks timed on ${now.label} and ${next.label} is set against itself ` +
-          `(${data.speeds.where}). Changes are listed if they are over ${data.speeds.notable} and beyond the noise.` +
-          (before === after ? "" : ` The packaging changes too: from ${before} to ${after}.`),
+        _("Speeds are of %(old)s and %(new)s, on %(where)s: changes of over %(notable)s and beyond the noise.", values) +
+          (before === after ? "" : ` ${_("The packaging changes too:")} ${before} → ${after}`),
       ),
     ];
   }
 
-  function move(now, next) {
-    if (now === next) return [note("Choose another build to see what a move would repair, break, speed up or slow down.")];
+  function route(now, next, id) {
+    const [before, after] = [now.paths[id], next.paths[id]];
+    return before && after && before !== after ? _('It runs as "%(new)s", and no longer as "%(old)s".', { old: _(before), new: _(after) }) : "";
+  }
+
+  function changes(now, next, faults) {
     const where = (test) => faults.filter((id) => test(now.verdicts[id], next.verdicts[id]));
-    const worse = (a, b) => (faulty(b) && !faulty(a)) || (silent(b) && !silent(a));
-    const rerouted = benchmarks.filter((id) => now.paths[id] && next.paths[id] && now.paths[id] !== next.paths[id]);
-    function byAnotherRoute(own) {
-      const explained = (id) => now.causes[id]?.some((cause) => data.cases[cause].page === data.cases[own[0]].page);
-      const id = rerouted.find((id) => explained(id) && own.some((fault) => data.cases[fault].mode === data.cases[id].mode));
-      return id ? ` Not repaired but avoided: ${id} now runs as "${next.paths[id]}".` : "";
+    return {
+      fixes: where((a, b) => faulty(a) && b === "pass"),
+      breaks: where((a, b) => a && worse(a, b)),
+      stays: where((a, b) => faulty(b) && a && !worse(a, b)),
+      untried: where((a, b) => !a && faulty(b)),
+      gone: where((a, b) => faulty(a) && !b),
+    };
+  }
+
+  function move(now, next, faults, benchmarks) {
+    if (now === next) return [note(_("Choose another build to see what a move would repair, break, speed up or slow down."))];
+    const { fixes, breaks, stays, untried, gone } = changes(now, next, faults);
+    function avoided(own) {
+      const explained = (id) => now.causes[id]?.some((cause) => cases[cause].link === cases[own[0]].link);
+      const inMode = (id) => own.some((fault) => fault.endsWith(`/${id.split("/")[1]}`));
+      const id = Object.keys(now.paths).find((id) => explained(id) && inMode(id) && route(now, next, id));
+      return id ? `${_("Not repaired but avoided.")} ${route(now, next, id)}` : "";
     }
-    const untried = (own) => (own.some((id) => id in now.verdicts) ? "" : ` It does not run on ${now.label}.`);
-    const gone = ids.filter((id) => id in now.verdicts && !(id in next.verdicts)).length;
-    function route(id) {
-      const ratio = timed(next.label)?.ratios[id];
-      const cost = ratio ? ` It takes ${ratio.toPrecision(3)}× the time of eager mode on ${data.speeds.yardstick}.` : "";
-      return line([id], link(id, id), ` runs as "${next.paths[id]}", and no longer as "${now.paths[id]}".${cost}`);
-    }
+    const values = { old: now.label, new: next.label };
     return [
-      panel("breaks", `Newly failing on ${next.label}`, faultLines(where(worse), next, untried)),
-      panel("fixes", `No longer failing on ${next.label}`, faultLines(where((a, b) => faulty(a) && b === "pass"), now, byAnotherRoute, `on ${now.label}: `)),
-      panel("stays", `Still failing on ${next.label}`, faultLines(where((a, b) => faulty(b) && !worse(a, b)), next)),
-      ...(rerouted.length ? [panel("routes", `Done in another way on ${next.label}`, rerouted.map(route))] : []),
-      ...(gone ? [note(`${gone} cases do not run on ${next.label}: their API is absent, or they were not tried.`)] : []),
-      ...speeds(now.label, next.label),
+      panel("fixes", _("It repairs"), faultLines(fixes, now, avoided), 1),
+      panel("breaks", _("It breaks"), faultLines(breaks, next), 1),
+      ...speed(now, next, benchmarks),
+      panel("stays", _("Still failing on %(new)s", values), faultLines(stays, next)),
+      panel("untried", _("Failing on %(new)s, and not checked on %(old)s", values), faultLines(untried, next)),
+      panel("gone", _("Failing on %(old)s, and not checked on %(new)s", values), faultLines(gone, now)),
     ];
   }
 
   function answer() {
     const asked = new URLSearchParams(location.search);
     const unknown = [];
-    const [now, next] = [from, to].map((select) => {
-      const label = asked.get(select.id) ?? defaults[select.id];
-      if (!labels.includes(label)) unknown.push(label);
-      select.selectedIndex = labels.indexOf(labels.includes(label) ? label : labels.at(-1));
-      return data.builds[select.selectedIndex];
-    });
-    document.getElementById("unknown").textContent = unknown.length
-      ? `There are no results for ${unknown.join(" or ")}, so ${labels.at(-1)} is shown in its place.`
-      : "";
-    document.getElementById("faults").replaceChildren(...here(now));
-    document.getElementById("move").replaceChildren(...move(now, next));
+    function choose(id, fallback) {
+      const [select, value] = [byId(id), asked.get(id) ?? fallback];
+      select.value = value;
+      if (select.selectedIndex < 0) {
+        unknown.push(value);
+        select.value = fallback;
+      }
+      return select.value;
+    }
+    const build = (id, fallback) => builds[labels.indexOf(choose(id, fallback))];
+    const newest = builds.findLast((own) => own.final) ?? builds.at(-1);
+    const mine = Object.fromEntries(QUESTIONS.map((id) => [id, choose(id, "")]));
+    const ids = ANSWERS.cases.filter((own) => concerns(own, mine)).map((own) => own.id);
+    const [benchmarks, faults] = [true, false].map((kind) => ids.filter((id) => "benchmark" in cases[id] === kind));
+    const now = build("from", labels.includes(start) ? start : newest.label);
+    const best = advised(now, faults, mine);
+    const next = build("to", (best ?? newest).label);
+    byId("unknown").textContent = unknown.length ? _("There are no results for %(asked)s, so the default is shown.", { asked: unknown.join(_(", ")) }) : "";
+    byId("verdict").replaceChildren(...verdict(now, best, faults, benchmarks, mine));
+    byId("faults").replaceChildren(...standing(now, faults, benchmarks));
+    byId("move").replaceChildren(...move(now, next, faults, benchmarks));
+    offerOtherLanguage();
   }
 
-  for (const select of [from, to]) {
-    select.append(...labels.map((label) => new Option(label)));
+  for (const id of ["from", "to"]) byId(id).append(...labels.map((label) => new Option(label, label)));
+  // Arrowing through a menu changes it many times, and makes one entry in the history.
+  let changing = null;
+  for (const select of byId("chooser").querySelectorAll("select")) {
+    select.addEventListener("blur", () => (changing = null));
     select.addEventListener("change", () => {
-      const chosen = { from: labels[from.selectedIndex], to: labels[to.selectedIndex] };
-      history.pushState(null, "", `?${new URLSearchParams(chosen)}`);
+      const asked = new URLSearchParams(location.search);
+      asked.set("from", byId("from").value);
+      select.value ? asked.set(select.id, select.value) : asked.delete(select.id);
+      history[changing === select ? "replaceState" : "pushState"](null, "", `?${asked}`);
+      changing = document.activeElement === select ? select : null;
       answer();
     });
   }
   // The address is the one truth. A browser restores the selects by itself, and after these events.
-  for (const event of ["popstate", "pageshow"]) addEventListener(event, () => setTimeout(answer));
-  document.getElementById("chooser").hidden = false;
+  for (const event of ["popstate", "pageshow"]) {
+    addEventListener(event, () => {
+      changing = null;
+      setTimeout(answer);
+    });
+  }
+  byId("chooser").hidden = false;
   answer();
 })();
