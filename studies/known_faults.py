@@ -95,7 +95,8 @@ def _ratios(stored: archive.Archive) -> dict[str, dict[str, dict[str, float]]]:
                     and current.get(case_id) == result.definition.version
                     and case_id.implementation in ("eager", "fluid")
                 }
-                found.setdefault(series.reference, {}).update({column.label: own} if own else {})
+                if own:
+                    found.setdefault(series.reference, {}).setdefault(column.label, {}).update(own)
     return found
 
 

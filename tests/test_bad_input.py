@@ -116,6 +116,7 @@ def test_the_home_of_nobody(cli, arguments):
     assert "~nouser" in cli("check", *arguments, status=2).stderr
 
 
+@pytest.mark.slow
 def test_a_null_entry_in_asvs_index(cli, tmp_path):
     shutil.copytree(RELEASED / "results", tmp_path / "results")
     index = tmp_path / "results" / "paddle" / "benchmarks.json"

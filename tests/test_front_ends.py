@@ -153,6 +153,7 @@ def test_only_a_declared_version_cuts_a_line_in_asv(clone):
     assert "No problems found" in asv(clone, "check", "--python=same")
 
 
+@pytest.mark.slow
 def test_asv_reads_what_run_stores(cli, tmp_path):
     from asv.results import iter_results
 

@@ -81,7 +81,7 @@ def checkout(paddle, tmp_path):
     return tmp_path / "Paddle"
 
 
-@pytest.mark.parametrize(("case_id", "culprit"), [(LSTM, 6), (PADDING, 11)])
+@pytest.mark.parametrize(("case_id", "culprit"), [pytest.param(LSTM, 6, marks=pytest.mark.slow), (PADDING, 11)])
 def test_bisect_names_a_python_fault_and_a_kernel_fault(cli, paddle, case_id, culprit):
     before = stamp([WHEEL])
     where = ("--repo", paddle.repo, *ONTO, "--size", "tiny")
@@ -92,6 +92,7 @@ def test_bisect_names_a_python_fault_and_a_kernel_fault(cli, paddle, case_id, cu
     assert stamp([WHEEL]) == before
 
 
+@pytest.mark.slow
 def test_commits_reach_asv_and_the_pages_with_their_subjects(cli, paddle, tmp_path):
     span = f"{paddle.row[5]}..{paddle.row[6]}"
     options = ("--repo", paddle.repo, *ONTO, "-k", LSTM, "--size", "tiny", "--reference", "none")

@@ -155,6 +155,7 @@ def test_running_a_converted_function_again_repeats_nothing_outside(audit, tmp_p
     assert "would repeat what the script does outside: os.mkdir" in str(done.results)
 
 
+@pytest.mark.slow
 def test_a_baseline_accepts_a_finding_only_when_asked(audit, tmp_path):
     baseline = "--baseline", "accepted.json"
     audit(*baseline, "--accept", "train.py", source=WRONG + "train()")

@@ -152,7 +152,7 @@ def test_asvs_site_works_offline_and_names_releases(visit):
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="asv's scripts are fetched with npm")
 @pytest.mark.parametrize("visit", ["server"], indirect=True)
-@pytest.mark.parametrize("history", ["paddle", "suite"])
+@pytest.mark.parametrize("history", ["paddle", pytest.param("suite", marks=pytest.mark.slow)])
 def test_no_view_of_asvs_site_opens_empty(visit, committed, history):
     drawn = """() => $("#main-graph").data("plot")?.getData().some(
         line => line.data.some(([x, y]) => y !== null))"""

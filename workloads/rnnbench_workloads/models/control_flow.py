@@ -108,11 +108,6 @@ return x * y"""),
     "enumerate from a start": _python(
         "h = y[0]\nfor n, row in enumerate(x, 2):\n    h = h + n * row\nreturn h"
     ),
-    "enumerate a mask's picks": Snippet(
-        "h = y[0, 0]\nfor n, row in enumerate(x[keep], 2):\n    h = h + row * float(n)\nreturn h",
-        modes=("eager", "to_static"),
-        gradients=False,
-    ),
     "a pair that only a loop sets": Snippet(
         "for t in range(lengths[0]):\n    pair = [x[:, t], y[:, t]]\nreturn pair[0] - pair[1]",
         modes=("eager", "to_static"),

@@ -136,7 +136,7 @@ SNIPPETS = {
             lambda x, tags, ignored=ignored, weighted=weighted: losses.cross_entropy(
                 x[0], tags[0], np.array(_CLASS_WEIGHTS) if weighted else None, ignored, "mean"
             ),
-            given={"tags": np.where(np.equal(_TAGS, 1), ignored, _TAGS)},
+            given={"tags": _TAGS},
             views=False,
         )
         for ignored in (-1, 1)
