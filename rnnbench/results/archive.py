@@ -105,8 +105,7 @@ class Archive:
     def columns(self) -> list[Column[Outcome]]:
         """The worst verdict of any machine and size, those that ship with rnnbench included."""
         evidence: dict[tuple[str, bool], tuple[Column[Outcome], list[Outcome]]] = {
-            (name, False): (Column(Place.of_release(name), complete=True), [])
-            for name in record.releases()
+            (name, False): (Column(Place.of_release(name)), []) for name in record.releases()
         }
         for shipped in record.results():
             outcome = Outcome(id=shipped.id, verdict=shipped.verdict, signature=shipped.signature)

@@ -34,7 +34,6 @@ class Column(Generic[_Result]):
     on_gpu: bool = False
     build: BuildRecord = field(default_factory=BuildRecord)
     results: dict[CaseId, _Result] = field(default_factory=dict)
-    complete: bool = False  # every case was tried, so one without a result is unsupported
 
     @property
     def label(self) -> str:
