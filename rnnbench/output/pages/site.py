@@ -55,7 +55,9 @@ def _templates(translate: Translate, shared: Mapping[str, Any]) -> jinja2.Enviro
 class _Site:
     def __init__(self, archive: Archive, output: Path, asv_sites: Mapping[str, str]) -> None:
         self.archive, self.output, self.columns = archive, output, archive.columns()
-        self.series = sorted(archive.series(), key=lambda series: series.history is History.SUITE)
+        self.series = sorted(
+            archive.series(), key=lambda s: (s.history is History.SUITE, -len(s.dates))
+        )
         every: list[Column[Any]] = [
             *self.columns,
             *(c for series in self.series for c in series.columns.values()),
