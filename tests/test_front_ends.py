@@ -129,7 +129,7 @@ def test_the_asv_task_confirms_a_commit_that_slows_the_kernels(clone):
     said = asv_task(clone, *chosen)
     assert "bilstm/fixed/forward: slower" in said
     run(clone, "rnnbench", "publish")
-    assert "slower, confirmed" in (clone / "results" / "site" / "regressions.html").read_text()
+    assert 'slower">confirmed' in (clone / "results" / "site" / "regressions.html").read_text()
 
 
 @pytest.mark.slow

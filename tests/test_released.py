@@ -41,7 +41,7 @@ def test_reports_and_comparisons_are_published_whole_and_left_as_they_are(cli, r
     assert "Left out" not in cli("publish", report=False).stdout
     published = json.loads((results / "site" / "data.json").read_text())
     assert holds(published, json.loads((RELEASED / "data.json").read_text()))
-    assert "slower, confirmed" in (results / "site" / "regressions.html").read_text()
+    assert 'slower">confirmed' in (results / "site" / "regressions.html").read_text()
     assert {path: path.read_bytes() for path in stored} == stored
 
 

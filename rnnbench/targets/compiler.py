@@ -21,6 +21,9 @@ _DEFINED = ("-DPADDLE_NO_PYTHON", "-DPADDLE_WITH_AVX", "-DPADDLE_WITH_MKLML")
 # The wheel's kernels call each other by these names, as `mean` calls MeanRawKernel, and must reach
 # the new code too. Everything else stays private, so that nothing else of the wheel's is replaced.
 _EXPORTS = "{ global: _ZN3phi*KernelI*; local: *; };"
+# In the order in which an import loads them. They each have copies of the same templates, and the
+# first is used: some of phi_core's need AVX-512.
+_LIBRARIES = ("-Wl,--no-as-needed", "-lpaddle", "-lphi_core", "-lcommon", "-liomp5")
 
 
 def _compiler() -> str:
@@ -29,7 +32,7 @@ def _compiler() -> str:
 
 @cache_in_memory
 def identity() -> str:
-    return digest(tools.run([_compiler(), "--version"]), _FLAGS, _DEFINED, _EXPORTS)
+    return digest(tools.run([_compiler(), "--version"]), _FLAGS, _DEFINED, _EXPORTS, _LIBRARIES)
 
 
 def _fetch_headers(folder: Path) -> None:
@@ -74,9 +77,10 @@ def link(kernels: Sources, paddle: Path, wheel: str, library: Path) -> None:
             for path, text in kernels.items()
         ]
         (exports := library.with_suffix(".map")).write_text(_EXPORTS)
-        options = ["-shared", "-Wl,-z,defs", f"-Wl,--version-script={exports}", f"-L{libs}"]
-        options += ["-lphi_core", "-lcommon", "-liomp5", f"-Wl,-rpath,{libs}"]
+        options = ["-shared", "-Wl,-z,defs", f"-Wl,--version-script={exports}"]
+        for folder in (paddle / "base", libs):
+            options += [f"-L{folder}", f"-Wl,-rpath,{folder}"]
         try:
-            tools.run([_compiler(), *objects, *options, "-o", library])
+            tools.run([_compiler(), *objects, *options, *_LIBRARIES, "-o", library])
         except CannotRun as error:
             raise CannotRun(f"{', '.join(kernels)} needs what this wheel lacks: {error}") from None

@@ -16,8 +16,8 @@ from rnnbench.targets.install import Target
 from rnnbench.targets.patches import PYTHON, Change
 
 _INIT, _LIBRARY = PYTHON + "__init__.py", "changed_kernels.so"
-# Before Paddle's own libraries, so that their calls find ours first.
-_LOAD = f"import ctypes; ctypes.CDLL(__path__[0] + '/{_LIBRARY}', ctypes.RTLD_GLOBAL); del ctypes\n"
+# It loads Paddle's own libraries, so their calls find ours first.
+_LOAD = f"import ctypes; ctypes.CDLL(__path__[0] + '/{_LIBRARY}'); del ctypes\n"
 
 
 def _link_to(source: Path, copy: Path, changed: set[Path]) -> None:

@@ -89,7 +89,8 @@ class _Training:
         return {p.name: np.array(_stored(p.name)) for p in self.parameters}
 
     def _state(self) -> Arrays:
-        names = (v.name for own in self.optimizer._accumulators.values() for v in own.values())
+        held = (v for own in self.optimizer._accumulators.values() for v in own.values())
+        names = (v.name for v in held if v.persistable)  # ASGD lists results of operators too
         scope = paddle.static.global_scope()
         return {name: np.array(_stored(name)) for name in names if scope.find_var(name)}
 

@@ -31,7 +31,7 @@ FAULT = Fault(
     control="a plain list of parameters",
     remedies=EXAMPLE.remedy(
         group_with_its_decay,
-        r"'params': \[(model.Embedding.weight)\]",
+        r"'params': \[(model.table.weight)\]",
         r"**group_with_its_decay(\1)",
     ),
     triggers=[
