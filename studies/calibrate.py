@@ -67,12 +67,27 @@ def read(log: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
 
 
+def append(
+    log: Path,
+    tool: str,
+    slowdown: float | str,
+    workload: str,
+    trial: int,
+    machine: str,
+    start: float,
+    **found: object,
+) -> None:
+    """`start` is when the trial began, by `time.monotonic`."""
+    row = {"schema": 1, "tool": tool, "release": RELEASE, "slowdown": slowdown}
+    row.update(workload=workload, trial=trial, machine=machine, **found)
+    with log.open("a") as file:
+        print(json.dumps({**row, "seconds": round(time.monotonic() - start, 1)}), file=file)
+
+
 def _trial(base: Build, new: Build, workload: str, rule: Rule) -> dict[str, Any]:
     (case,) = cases.select(cases.benchmarks(new.settings), [f"planted_{workload}/eager/train"])
-    start = time.monotonic()
     result = compare(base, new, case, rule)
-    found = {name: getattr(result, name) for name in ("verdict", "ratio", "pairs", "method")}
-    return {**found, "seconds": round(time.monotonic() - start, 1)}
+    return {name: getattr(result, name) for name in ("verdict", "ratio", "pairs", "method")}
 
 
 def run(log: Path, shared: bool, only: list[str]) -> None:
@@ -89,7 +104,9 @@ def run(log: Path, shared: bool, only: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         python = resolve(RELEASE, settings, stack).python
         for planted, trials in groups:
-            done = {(row["slowdown"], row["trial"]) for row in read(log) if "workload" in row}
+            done = {
+                (row["slowdown"], row["trial"]) for row in read(log) if row["tool"] == "compare"
+            }
             base, new = (
                 Build(_slowed_python(Path(folder, side), python, change), settings)
                 for side, change in (("base", 0.0), ("new", planted))
@@ -97,13 +114,11 @@ def run(log: Path, shared: bool, only: list[str]) -> None:
             with base, new:
                 for trial in (n for n in trials if (planted, n) not in done):
                     workload, busy = WORKLOADS[trial % size], bool(trial % 2)
-                    with neighbour(busy and not shared):
+                    machine = "shared" if shared else "busy" if busy else "quiet"
+                    with neighbour(machine == "busy"):
+                        start = time.monotonic()
                         found = _trial(base, new, workload, _FINE if planted == 0.01 else Rule())
-                    row = {"schema": 1, "tool": "compare", "release": RELEASE, "slowdown": planted}
-                    row.update(workload=workload, trial=trial)
-                    row.update(machine="shared" if shared else "busy" if busy else "quiet", **found)
-                    with log.open("a") as file:
-                        print(json.dumps(row), file=file)
+                    append(log, "compare", planted, workload, trial, machine, start, **found)
 
 
 def show(log: Path) -> None:

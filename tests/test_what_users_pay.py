@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from helpers import python_with
+from helpers import case, python_with
 from rnnbench.asv import grid
 from rnnbench.measuring.compare import slower_starts
+from rnnbench.operations.conditions import conditions
 from rnnbench.records.build import BuildRecord
 from rnnbench.records.case_id import CaseId
 from rnnbench.records.comparison import Pair
@@ -18,17 +19,19 @@ from rnnbench.records.place import Place
 from rnnbench.records.settings import DEFAULTS
 from rnnbench.records.verdict import Verdict
 from rnnbench.results.store import Store
+from rnnbench.targets import room
 
 COSTLY = ("--plugin", Path(__file__).parent / "support/costs.py", "--threshold", "20%")
 slow = pytest.mark.slow
 
 
+@slow
 @pytest.mark.parametrize(
     ("cost", "verdict", "words"),
     [
-        pytest.param("rare stalls", "slower", "", marks=slow),
-        pytest.param("first step", "slower", "building and the first steps take 2", marks=slow),
-        pytest.param("small leak", "heavier", "grows by 8", marks=slow),
+        ("rare stalls", "slower", ""),
+        ("first step", "slower", "building and the first steps take 2"),
+        ("small leak", "heavier", "grows by 8"),
     ],
 )
 def test_a_cost_outside_the_usual_step(cli, tmp_path, cost, verdict, words):
@@ -42,7 +45,12 @@ def test_a_cost_outside_the_usual_step(cli, tmp_path, cost, verdict, words):
 @slow
 @pytest.mark.parametrize(
     ("cost", "condition"),
-    [("batch 1", "at batch 1"), ("growth", "at ids 32"), ("threads", "on 2 threads")],
+    [
+        ("batch 1", "at batch 1"),
+        ("growth", "at ids 32"),
+        ("page faults", "with glibc's own heap"),
+        ("threads", "on 2 threads"),
+    ],
 )
 def test_a_slowdown_under_one_condition_alone(cli, tmp_path, cost, condition):
     changed = python_with(tmp_path / "changed", COST=f"'{cost}'")
@@ -81,6 +89,17 @@ def test_stored_times_differ_as_their_ratios_do_whatever_the_machine_did(tmp_pat
 
     times = [stored("3.1.0", 0.3, 1.0), stored("3.2.0", 0.9, 1.0), stored("3.1.0", 0.1, 1.1)]
     assert times == pytest.approx([0.3, 0.3, 0.33])
+
+
+def test_a_larger_size_that_does_not_fit_gives_way_to_a_smaller(monkeypatch):
+    chosen = case("bilstm/eager/train")
+
+    def names():
+        return {own.name for own in conditions([chosen], DEFAULTS)}
+
+    ample = names()
+    monkeypatch.setattr(room, "available_memory", lambda: 2 * room._host_bytes(chosen, DEFAULTS))
+    assert (ample - names(), names() - ample) == ({"at steps 512"}, {"at steps 32"})
 
 
 def test_asvs_grid_does_not_jump_where_a_peer_or_a_machine_is_added(tmp_path):

@@ -39,7 +39,8 @@ class Effort(NamedTuple):
     seconds: float | None = None  # of steps, for each entrant in each round
 
 
-BRIEF, USUAL, PRECISE = Effort(1, 1, 0.1), Effort(3, 3, 0.3), Effort(5, 15)
+BRIEF, ONCE = Effort(1, 1, 0.1), Effort(1, 1, 0.5)
+USUAL, PRECISE = Effort(3, 3, 0.3), Effort(5, 15)
 
 
 def _run_rounds(rounds: Rounds, effort: Effort, core: int | None) -> None:

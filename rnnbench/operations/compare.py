@@ -17,7 +17,7 @@ from rnnbench.measuring.compare import Rule
 from rnnbench.measuring.statistics import FALSE_ALARM_RATE
 from rnnbench.operations.conditions import conditions
 from rnnbench.operations.gate import Gate, Job
-from rnnbench.operations.lanes import lane_cores
+from rnnbench.operations.lanes import in_lanes, lane_cores
 from rnnbench.operations.problems import Problems
 from rnnbench.records.base import extended
 from rnnbench.records.build import BuildRecord
@@ -27,7 +27,6 @@ from rnnbench.records.settings import Flags, Settings
 from rnnbench.records.verdict import Judgement, Status
 from rnnbench.results.journal import Journal
 from rnnbench.results.reports import heading
-from rnnbench.support.background import in_background
 from rnnbench.targets.build import Build
 from rnnbench.targets.patches import Change
 from rnnbench.targets.resolve import change_of, is_same, validate
@@ -112,10 +111,7 @@ def _run_stage(
     with base.build(settings) as first, new.build(settings) as second:
         for build in (first, second):
             build.describe()
-        lanes = [in_background(partial(lane, core)) for core in cores[1:]]
-        work(first, second, cores[0])
-        for other in lanes:
-            other.result()
+        in_lanes(cores, partial(work, first, second), lane)
     return [first.record, second.record]
 
 
@@ -138,6 +134,7 @@ def compare(
     timed = cases.select(timed, _QUICK_GLOBS if quick and not globs else ())
     rule = _rule_for(len(timed), threshold, budget, memory_threshold)
     require_room(chosen, settings, workers=2)
+    stages = _jobs(chosen, timed, rule, settings, quick)
     for side in (base, new):
         validate(side.source, settings)
     journal.open(settings, "compare", base, new, globs, rule, profile, quick)
@@ -145,7 +142,6 @@ def compare(
 
     problems, builds = Problems(), []
     found: dict[str, Comparison] = {}
-    stages = _jobs(chosen, timed, rule, settings, quick)
     for own, jobs in stages:
         gate = Gate(jobs, profile, journal, problems)
         cores = lane_cores([job.case for job in jobs], own, workers=2)

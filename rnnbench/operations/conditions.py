@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from rnnbench.catalogue.cases import Benchmark
 from rnnbench.records.settings import Settings
 from rnnbench.targets.host import usable_cores
+from rnnbench.targets.room import how_many_fit
 
 _GROWTH = 4
 
@@ -28,12 +29,19 @@ def _representatives(timed: Sequence[Benchmark]) -> list[Benchmark]:
     return list({case.workload.name: case for case in reversed(training)}.values())[::-1]
 
 
+def _other_size(case: Benchmark, name: str, settings: Settings) -> int:
+    """Larger, if two of those fit in memory. A smaller one shows how the time scales too."""
+    size = case.dims(settings)[name]
+    larger = dataclasses.replace(case, own_dims={name: size * _GROWTH})
+    return size * _GROWTH if how_many_fit(larger, settings) > 1 else max(size // _GROWTH, 1)
+
+
 def conditions(timed: Sequence[Benchmark], settings: Settings) -> Iterator[Condition]:
     for case in _representatives(timed) if settings.size != "tiny" else ():
         dims, grows = case.dims(settings), case.workload.grows
         resized = (
             {"batch": 1} if dims.get("batch", 1) > 1 else {},
-            {grows: _GROWTH * dims[grows]} if grows else {},
+            {grows: _other_size(case, grows, settings)} if grows else {},
         )
         for own in filter(None, resized):
             ((name, size),) = own.items()

@@ -25,7 +25,6 @@ from rnnbench.targets.memory_limits import available_memory
 
 _MOST_LANES = 4
 _LANE_BYTES = 4 * 2**30  # for the imports that it keeps
-_Case = TypeVar("_Case", bound=cases.Case)
 _Item = TypeVar("_Item")
 
 
@@ -49,37 +48,12 @@ def taken(take: Callable[[], _Item]) -> Iterator[_Item]:
 
 
 def in_lanes(
-    build: Build,
-    chosen: Sequence[_Case],
-    shared: Sequence[_Case],
-    work: Callable[[Build, _Case], None],
-    problems: Problems,
-    doing: str,
+    cores: Sequence[int], own: Callable[[int], None], other: Callable[[int], None]
 ) -> None:
-    """Do `work` for each of `chosen`. A second lane helps with those that are `shared`."""
-
-    def do(on: Build, case: _Case) -> None:
-        with problems.on_case(case.id):
-            work(on, case)
-
-    def help_aside() -> None:
-        with problems.on_target(build.label), Build(build.source, build.settings) as second:
-            for case in taken(aside.popleft):
-                do(second, case)
-
-    if len(usable_cores()) < 2 or build.settings.device.gpu:
-        shared = []
-    aside, lane = deque(shared), None
-    with problems.on_target(build.label):
-        build.prepare(chosen)
-        lane = in_background(help_aside) if aside else None
-        own = [case for case in chosen if case not in shared]
-        for case in announced(own, lambda case: f"{doing} {case.id}"):
-            do(build, case)
-        for case in taken(aside.pop):
-            log.info("%s %s, and %d more", doing, case.id, len(aside))
-            do(build, case)
-    if lane:
+    """Do `own` here with the first core, and `other` beside it with each of the rest."""
+    lanes = [in_background(partial(other, core)) for core in cores[1:]]
+    own(cores[0])
+    for lane in lanes:
         lane.result()
 
 
@@ -95,10 +69,28 @@ def check_all(
     found: dict[str, Outcome] = {}
 
     def check_one(on: Build, case: cases.Case) -> None:
-        found[case.id] = journal.recall(on.key(case), Outcome, partial(check, on, case, baseline))
-        on_each(found[case.id])
+        with problems.on_case(case.id):
+            checking = partial(check, on, case, baseline)
+            found[case.id] = journal.recall(on.key(case), Outcome, checking)
+            on_each(found[case.id])
 
-    sweeps: list[cases.Case] = [case for case in chosen if isinstance(case, Sweep)]
-    shared = sweeps if len(sweeps) < len(chosen) else []
-    in_lanes(build, chosen, shared, check_one, problems, build.name)
+    def check_here(core: int) -> None:
+        with problems.on_target(build.label):
+            for case in announced(own, lambda case: f"{build.name} {case.id}"):
+                check_one(build, case)
+            for case in taken(shared.pop):
+                log.info("%s %s, and %d more", build.name, case.id, len(shared))
+                check_one(build, case)
+
+    def help_aside(core: int) -> None:
+        with problems.on_target(build.label), Build(build.source, build.settings) as second:
+            for case in taken(shared.popleft):
+                check_one(second, case)
+
+    own = [case for case in chosen if build.settings.device.gpu or not isinstance(case, Sweep)]
+    own = own if own and len(usable_cores()) > 1 else list(chosen)
+    shared = deque(case for case in chosen if case not in own)
+    with problems.on_target(build.label):
+        build.prepare(chosen)
+        in_lanes(usable_cores()[: 2 if shared else 1], check_here, help_aside)
     return [found[case.id] for case in chosen if case.id in found]

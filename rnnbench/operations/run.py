@@ -13,7 +13,7 @@ from rnnbench.asv import project
 from rnnbench.catalogue import cases
 from rnnbench.checking import answers
 from rnnbench.checking.known import Baseline
-from rnnbench.measuring.measure import BRIEF, REFERENCE, USUAL, time_together, with_memory
+from rnnbench.measuring.measure import BRIEF, ONCE, REFERENCE, USUAL, time_together, with_memory
 from rnnbench.operations.lanes import check_all, in_lanes, lane_cores, taken
 from rnnbench.operations.problems import Problems
 from rnnbench.records.measurement import Measurement
@@ -25,18 +25,17 @@ from rnnbench.results.journal import Journal
 from rnnbench.results.places import place_of_build
 from rnnbench.results.reports import heading
 from rnnbench.results.store import Store
-from rnnbench.support.background import in_background
 from rnnbench.support.errors import CannotRun, RnnbenchError
 from rnnbench.support.files import require_writable
 from rnnbench.support.progress import Step, log
 from rnnbench.targets.build import Build
-from rnnbench.targets.room import fit_side_by_side, how_many_fit, require_room
+from rnnbench.targets.room import how_many_fit, require_room
 
 
 def _groups(timed: Sequence[cases.Benchmark], settings: Settings) -> list[list[cases.Benchmark]]:
     """Those that do the same work, in as many parts as the memory demands."""
     same_work: dict[str, list[cases.Benchmark]] = {}
-    for case in timed:
+    for case in sorted(timed, key=lambda own: not own.train):  # the longest first: lanes end level
         same_work.setdefault(case.id.group, []).append(case)
     rooms = ((group, max(how_many_fit(group[0], settings) - 1, 1)) for group in same_work.values())
     return [group[n : n + room] for group, room in rooms for n in range(0, len(group), room)]
@@ -76,8 +75,7 @@ def run(
     require_writable(results, "--results")
     journal.open(settings, "run", target, globs, quick, reference, earlier)
 
-    effort, seconds = (BRIEF, 0.05) if quick else (USUAL, 0.5)
-    measured: dict[str, Measurement] = {}
+    effort, seconds = (BRIEF, 0.05) if quick else (USUAL if globs or asked else ONCE, 0.5)
     found: dict[str, Outcome] = {}
     problems, store, storing = Problems(), Store(results, settings), threading.Lock()
     timed = [case for case in chosen if isinstance(case, cases.Benchmark)]
@@ -111,11 +109,14 @@ def run(
                     sound.append(case)
             with problems.on_case(group[0].id):
                 timing = partial(time_together, on, sound, beside, effort, earlier, core)
-                for result in (
-                    journal.recall(keys, tuple[Measurement, ...], timing) if sound else ()
-                ):
-                    measured[result.id] = result
+                times = journal.recall(keys, tuple[Measurement, ...], timing) if sound else ()
+                for result in times:
                     keep(result)
+                for case, result in zip(sound, times, strict=True):
+                    with problems.on_case(case.id):
+                        key = on.key(case), keys[0], "memory"
+                        weighing = partial(with_memory, result, on, case, seconds, earlier)
+                        keep(journal.recall(key, Measurement, weighing))
 
     def lane(core: int) -> None:
         with contextlib.ExitStack() as own, problems.on_target(build.label):
@@ -126,12 +127,6 @@ def run(
             )
             time_groups(own.enter_context(Build(build.source, settings)), beside, core)
 
-    def weigh_one(on: Build, case: cases.Benchmark) -> None:
-        key = on.key(case), yardstick and yardstick.identity(), "memory"
-        weighing = partial(with_memory, measured[case.id], on, case, seconds, earlier)
-        measured[case.id] = journal.recall(key, Measurement, weighing)
-        keep(measured[case.id])
-
     with contextlib.ExitStack() as stack:
         build = stack.enter_context(Build(target, settings))
         build.prepare(chosen)
@@ -140,14 +135,7 @@ def run(
             groups = _groups(timed, settings)
             waiting, largest = deque(groups), max(map(len, groups), default=0)
             cores = lane_cores([group[0] for group in groups], settings, (largest + 1) // 2)
-            lanes = [in_background(partial(lane, core)) for core in cores[1:]]
-            time_groups(build, yardstick, cores[0])
-            for other in lanes:
-                other.result()
-            ran = [case for case in timed if case.id in measured and measured[case.id].seconds]
-            # A second lane imports Paddle again, which one or two passes would not repay.
-            shared = ran if len(ran) > 2 and fit_side_by_side(ran, settings) else []
-            in_lanes(build, ran, shared, weigh_one, problems, "memory of")
+            in_lanes(cores, partial(time_groups, build, yardstick), lane)
             check_all(build, others, earlier, journal, problems, keep)
 
     report = report_so_far(problems.status(status_of(list(found.values()), strict)))

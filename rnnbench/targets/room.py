@@ -9,7 +9,6 @@ from rnnbench.records.settings import Settings
 from rnnbench.support.errors import UsageError
 from rnnbench.support.text import amount
 from rnnbench.targets.cards import card_of
-from rnnbench.targets.host import usable_cores
 from rnnbench.targets.memory_limits import addresses_left, available_memory
 
 _FRAMEWORK_BYTES = 600 * 2**20
@@ -39,12 +38,6 @@ def how_many_fit(case: Benchmark, settings: Settings) -> int:
     """Of its workers, at once."""
     card, on_host = card_of(settings.device), available_memory() // _host_bytes(case, settings)
     return min(on_host, card.free // _card_bytes(case, settings)) if card and card.free else on_host
-
-
-def fit_side_by_side(cases: Sequence[Benchmark], settings: Settings) -> bool:
-    """Whether any two have the cores and the memory to run at once."""
-    largest = max(_host_bytes(case, settings) for case in cases)
-    return 2 * settings.threads <= len(usable_cores()) and 2 * largest <= available_memory()
 
 
 def require_memory(case: Benchmark, settings: Settings, workers: int) -> None:

@@ -23,6 +23,11 @@ class Costly(Model):
             "threads": 0.002 * (os.environ["OMP_NUM_THREADS"] == "2"),
         }
         time.sleep(0.002 + extra.get(self.cost, 0))
+        if self.cost == "page faults":
+            # glibc's own heap gives these back, and maps them afresh for the next step.
+            blocks = [np.empty(3 * 2**20, np.uint8) for _ in range(24)]
+            for block in blocks:
+                block[:: 2**16] = 1
         if self.cost == "small leak":
             self.kept.append(b"x" * 2**13)
 
