@@ -1,4 +1,4 @@
-"""The fixed layers away from `standard`: against stock eager, and against themselves.
+"""The fixed layers' training away from `standard`: against stock eager, and against themselves.
 
 python -m studies.generality [TARGET]
 """
@@ -69,9 +69,8 @@ def against_itself(target: str | None, fixed: dict[str, Benchmark]) -> None:
 
 
 def main(target: str | None = None) -> None:
-    fixed = {
-        str(case.id): case for case in cases.select(cases.benchmarks(Settings()), ["*/fixed/*"])
-    }
+    training = cases.select(cases.benchmarks(Settings()), ["*/fixed/train"])
+    fixed = {str(case.id): case for case in training}
     against_itself(target, fixed)
     for case in fixed.values():
         against_stock(target, case)

@@ -78,6 +78,7 @@ def test_a_case_that_is_broken_costs_only_itself(with_plugin, change, words):
     assert done.results["own_sound/eager/forward"]["verdict"] == "pass"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [("run", "--quick"), ("history",), ("compare", OLD)])
 def test_no_command_loses_results_to_a_reference_that_raises(with_plugin, command):
     brief = {"history": ("--reference", "none"), "compare": ("--budget", 1)}.get(command[0], ())

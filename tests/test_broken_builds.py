@@ -32,16 +32,17 @@ SABOTAGE = [
 @pytest.mark.parametrize(
     ("sabotage", "case_id", "verdict", "words"), SABOTAGE, ids=[row[0] for row in SABOTAGE]
 )
-def test_verdict(broken, sabotage, case_id, verdict, words):
+@pytest.mark.parametrize("size", ["tiny", pytest.param("standard", marks=pytest.mark.slow)])
+def test_verdict(broken, sabotage, case_id, verdict, words, size):
+    settings = Settings(size=size, timeout=2 if verdict == "timeout" else 120)
     with Build(broken(sabotage), Settings()) as build:
-        for size in ("tiny", "standard"):
-            build.settings = Settings(size=size, timeout=2 if verdict == "timeout" else 120)
-            outcome = check(build, case(case_id))
-            assert (outcome.verdict, outcome.known) == (verdict, False), outcome.detail
-            assert words in outcome.detail
-            assert f"-k {case_id} --size {size}" in outcome.rerun
+        build.settings = settings
+        outcome = check(build, case(case_id))
+        assert (outcome.verdict, outcome.known) == (verdict, False), outcome.detail
+        assert words in outcome.detail
+        assert f"-k {case_id} --size {size}" in outcome.rerun
         build.settings = Settings(size="tiny")
-        assert check(build, case("dynamic_rnn/fixed/forward")).verdict == "pass"  # the run goes on
+        assert check(build, case("sparse_bpr/static/forward")).verdict == "pass"  # the run goes on
 
 
 SOUND = [

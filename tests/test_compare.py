@@ -33,12 +33,13 @@ def test_a_slowdown_in_every_format(cli, tmp_path):
     assert ElementTree.parse(tmp_path / "junit.xml").find(".//failure").get("message") == "slower"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("planted", "verdict", "words"),
     [
         ("stalls", "slower", ""),
-        pytest.param("leaks", "heavier", "grows by", marks=pytest.mark.slow),
-        pytest.param("hoards", "heavier", "% higher", marks=pytest.mark.slow),
+        ("leaks", "heavier", "grows by"),
+        ("hoards", "heavier", "% higher"),
     ],
 )
 def test_what_a_median_hides_fails_the_gate(cli, tmp_path, planted, verdict, words):

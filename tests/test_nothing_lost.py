@@ -94,12 +94,13 @@ def test_a_full_disk_under_json_costs_nothing(cli, tally, tmp_path):
     assert (len(tally()), len(archive.read(tmp_path / "results").reports)) == (12, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",
     [
         ("compare", OLD, OLD, *TALLIED, *NAP, "--budget", "2"),
-        pytest.param(("rank", OLD, *NAP, "--budget", "1"), marks=pytest.mark.slow),
-        pytest.param(("fuzz", "2.6.2", "--cases", "12"), marks=pytest.mark.slow),
+        ("rank", OLD, *NAP, "--budget", "1"),
+        ("fuzz", "2.6.2", "--cases", "12"),
     ],
     ids=lambda arguments: arguments[0],
 )
@@ -125,9 +126,11 @@ def test_results_are_not_taken_from_another_build_or_other_settings(cli, tally, 
     ("then", "env", "status"),
     [
         ("| head -1", {}, 0),
-        ("2>&1 | true", {}, 0),
-        ("> /dev/full", {}, 3),
-        ("", {"PYTHONIOENCODING": "ascii", "TOY_SECONDS": "0"}, 0),
+        pytest.param("2>&1 | true", {}, 0, marks=pytest.mark.slow),
+        pytest.param("> /dev/full", {}, 3, marks=pytest.mark.slow),
+        pytest.param(
+            "", {"PYTHONIOENCODING": "ascii", "TOY_SECONDS": "0"}, 0, marks=pytest.mark.slow
+        ),
     ],
 )
 def test_a_terminal_that_fails_costs_nothing(tmp_path, then, env, status):
@@ -156,6 +159,7 @@ def test_a_target_without_paddle_costs_no_other(cli, tmp_path):
     assert "has no Paddle" in done.report["unavailable"]["empty"]
 
 
+@pytest.mark.slow
 def test_a_baseline_is_not_lost_to_its_own_update(cli, broken, tally, tmp_path):
     def update(target, *cases, status):
         files = ("--baseline", "f.json", "--json", "f.json")

@@ -62,6 +62,7 @@ def test_a_baseline_still_excuses_its_faults(cli):
     assert done.results["faults/off_by_one/eager"]["known"]
 
 
+@pytest.mark.slow
 def test_publishing_renews_the_generated_configuration_for_plain_asv(cli, results):
     cli("publish", report=False)
     config = results / "paddle.conf.json"

@@ -71,6 +71,11 @@ def _statements(module: str) -> list[ast.stmt]:
     return ast.parse(Path(spec.origin).read_bytes()).body
 
 
+@functools.cache
+def _definitions(module: str, name: str) -> list[ast.stmt]:
+    return [statement for statement in _statements(module) if name in _bound(statement)]
+
+
 def _bound(node: ast.AST) -> set[str]:
     """The names that a statement defines, or that a function has of its own."""
     if isinstance(node, ast.Import | ast.ImportFrom):
@@ -160,7 +165,7 @@ class Excerpt:
             return name
         if (module, name) in self._names:
             return self._names[module, name]
-        own = [statement for statement in _statements(module) if name in _bound(statement)]
+        own = _definitions(module, name)
         if not own or isinstance(own[0], ast.Import | ast.ImportFrom):
             return self._imported(module, own[0], name) if own else name  # type: ignore[arg-type]
         shown = name
@@ -191,7 +196,7 @@ class Excerpt:
         if not origin or origin.partition(".")[0] in _OUTSIDE:
             self.imports.add(ast.unparse(statement))
             return name
-        defined = any(original in _bound(own) for own in _statements(origin))
+        defined = _definitions(origin, original)
         return self.take(origin, original) if defined else f"{origin}.{original}"
 
     def expression(self, value: Any) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -32,7 +33,7 @@ class Verdict(Word):
     TIMEOUT = "timeout"
     UNSUPPORTED = "unsupported"
 
-    @property
+    @functools.cached_property
     def meaning(self) -> Meaning:
         match self:
             case Verdict.PASS:

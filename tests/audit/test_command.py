@@ -13,6 +13,7 @@ TRAINING = """
 RIGHT, WRONG = TRAINING + "    step()", TRAINING + "    step([paddle.ones([2, 2, 4])] * 2)"
 
 
+@pytest.mark.slow
 def test_the_example_has_three_wrong_models_and_none_with_the_remedies(audit, repository):
     script = repository / "examples/forecast.py"
     done = audit(script, status=1)

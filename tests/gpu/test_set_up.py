@@ -65,6 +65,7 @@ def test_an_older_driver_gets_paddle_3_for_cuda_11(chosen):
     assert chosen("3.3.1", A100, 535) == ("3.3.1", "cu118")
 
 
+@pytest.mark.slow
 def test_a_peer_that_cannot_describe_itself_is_left_out(cli, tmp_path):
     (tmp_path / "torch.py").write_text("__version__ = '2'")
     ids = ("-k", "bilstm/torch/forward", "-k", "bilstm/eager/forward")
