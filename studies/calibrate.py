@@ -104,9 +104,8 @@ def run(log: Path, shared: bool, only: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         python = resolve(RELEASE, settings, stack).python
         for planted, trials in groups:
-            done = {
-                (row["slowdown"], row["trial"]) for row in read(log) if row["tool"] == "compare"
-            }
+            own = (row for row in read(log) if row["tool"] == "compare" and "workload" in row)
+            done = {(row["slowdown"], row["trial"]) for row in own}
             base, new = (
                 Build(_slowed_python(Path(folder, side), python, change), settings)
                 for side, change in (("base", 0.0), ("new", planted))

@@ -42,7 +42,7 @@ def test_verdict(broken, sabotage, case_id, verdict, words, size):
         assert words in outcome.detail
         assert f"-k {case_id} --size {size}" in outcome.rerun
         build.settings = Settings(size="tiny")
-        assert check(build, case("sparse_bpr/static/forward")).verdict == "pass"  # the run goes on
+        assert check(build, case("dynamic_rnn/fixed/forward")).verdict == "pass"  # the run goes on
 
 
 SOUND = [

@@ -81,9 +81,8 @@ def checkout(paddle, tmp_path):
     return tmp_path / "Paddle"
 
 
-@pytest.mark.parametrize(
-    ("case_id", "culprit"), [pytest.param(LSTM, 6, marks=pytest.mark.slow), (PADDING, 11)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("case_id", "culprit"), [(LSTM, 6), (PADDING, 11)])
 def test_bisect_names_a_python_fault_and_a_kernel_fault(cli, paddle, case_id, culprit):
     before = stamp([WHEEL])
     where = ("--repo", paddle.repo, *ONTO, "--size", "tiny")

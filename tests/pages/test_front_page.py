@@ -44,7 +44,7 @@ def test_a_newcomer_learns_what_is_wrong_and_what_to_take(visit, language, label
     assert len(page.inner_text("#chooser").split()) < 450
     worst.locator("a").last.click()
     expect(page.locator("#remedy + dd")).to_contain_text("sparse=False")
-    assert page.get_attribute("html", "lang").startswith(language)
+    expect(page.locator("html")).to_have_attribute("lang", re.compile(f"^{language}"))
 
 
 def test_the_newest_release_is_not_said_to_be_safe(visit):
@@ -107,6 +107,7 @@ def test_the_answer_is_a_link(visit):
     page.reload()
     shows("3.0.0rc1")
     page.click("#silent li a >> nth=0")
+    page.wait_for_url(re.compile("/fault-"))
     page.go_back()
     shows("3.0.0rc1")
     page.go_back()
