@@ -134,7 +134,6 @@ def compare(
     timed = cases.select(timed, _QUICK_GLOBS if quick and not globs else ())
     rule = _rule_for(len(timed), threshold, budget, memory_threshold)
     require_room(chosen, settings, workers=2)
-    stages = _jobs(chosen, timed, rule, settings, quick)
     for side in (base, new):
         validate(side.source, settings)
     journal.open(settings, "compare", base, new, globs, rule, profile, quick)
@@ -142,7 +141,7 @@ def compare(
 
     problems, builds = Problems(), []
     found: dict[str, Comparison] = {}
-    for own, jobs in stages:
+    for own, jobs in _jobs(chosen, timed, rule, settings, quick):
         gate = Gate(jobs, profile, journal, problems)
         cores = lane_cores([job.case for job in jobs], own, workers=2)
         builds.append(_run_stage(gate, base, new, own, cores, problems))
