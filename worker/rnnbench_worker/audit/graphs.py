@@ -12,7 +12,7 @@ from typing import Any, Generator, NamedTuple
 import numpy as np
 import paddle
 
-from rnnbench_worker.audit import calls, copies, slopes, tensors, update_step, watch
+from rnnbench_worker.audit import calls, copies, loss_slopes, tensors, update_step, watch
 from rnnbench_worker.audit.calls import Call, Unchecked
 from rnnbench_worker.audit.copies import Copy
 from rnnbench_worker.audit.tensors import Gradient
@@ -145,6 +145,13 @@ class _Training:
             and (p.name in gradients or (not spared and (p.name in named or not named)))
         ]
 
+    def _off_kinks(self, step: _Step) -> _Step:
+        if not all(np.isfinite(value).all() for value in step.after.values()):
+            return step  # moving it might hide the cause
+        rng, trained = np.random.default_rng(0), (p for p in self.parameters if not p.stop_gradient)
+        moved = {p.name: loss_slopes.off_kinks(step.before[p.name], rng) for p in trained}
+        return step._replace(before={**step.before, **moved})
+
     def _judge_gradients(self, step: _Step, gradients: dict[str, Gradient]) -> None:
         calls.steps = step.number
         batch = next((len(fed) for fed in step.feed.values() if fed.ndim), 0)
@@ -163,9 +170,12 @@ class _Training:
             k: gradients[k].dense(v.shape).reshape(v.shape) if k in gradients else 0 * v
             for k, v in values.items()
         }
-        wrong = slopes.wrong_parameters(loss_of, values, dense)
-        names, count = sorted(wrong), len(values)
+        slopes = loss_slopes.Slopes(loss_of, values, dense)
+        wrong, names = slopes.wrong, sorted(slopes.wrong)
+        if slopes.unmeasured:
+            self.call.unchecked(f"no slope can be measured for {', '.join(slopes.unmeasured)}")
         if not names:
+            count = len(values) - len(slopes.unmeasured)
             return self.call.report("pass", f"{count} gradients, against the loss's slope")
         if all(name in gradients and gradients[name].rows is not None for name in names):
             self.call.traits.add("sparse")
@@ -194,7 +204,7 @@ class _Training:
 
     def _examine(self, message: tuple[list[_Step], list[_Step], bool]) -> None:
         (steps, kinds, cut), first = message, message[0][0]
-        self.call.traits = _traits(self.program)
+        self.call.traits, kinds = _traits(self.program), list(map(self._off_kinks, kinds))
         gradients = copies.aside(lambda: self._gradients([*steps, *kinds]))
         self._start()
         losses = [self._run(first.feed, first.before, [self.loss], seed)[0] for seed in (0, 1)]

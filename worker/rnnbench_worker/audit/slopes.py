@@ -1,4 +1,4 @@
-"""Holds a gradient against the slope itself: how the result responds to a small change.
+"""Holds an operator's gradient against the slope itself: how its result responds to a small change.
 
 Every value is changed at once, along a random direction, so a few runs do for any size.
 """
@@ -6,7 +6,7 @@ Every value is changed at once, along a random direction, so a few runs do for a
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Callable, Mapping, NamedTuple, Sequence
+from typing import Any, Mapping
 
 import numpy as np
 import paddle
@@ -14,14 +14,13 @@ import paddle
 from rnnbench_worker.audit import tensors
 from rnnbench_worker.audit.calls import Unchecked
 from rnnbench_worker.audit.chain import Link
-from rnnbench_worker.audit.tensors import norm, typical
+from rnnbench_worker.audit.tensors import norm
 
 _TOLERANCE = 5e-3  # of a gradient, against a slope in float64
 _COARSE = 0.02  # the same in float32
 _OWN_ROUNDING = 0.05  # what float32 may lose of a gradient whose formula is right
 _STEPS = {True: (1e-8, 1e-6, 1e-4, 1e-2), False: (3e-3, 1e-2)}  # by whether it runs in float64
 _JITTER = 0.01  # which moves the operands off any kink or tie
-_ROUNDING = 1e-6  # of a loss, as a share of it
 
 
 def _dot(a: Any, b: Any) -> float:
@@ -136,90 +135,3 @@ def wrong_operands(link: Link) -> dict[int, float]:
 
     errors = {n: error(n) for n in call.point}
     return {n: own for n, own in errors.items() if own >= min(max(errors.values()), _COARSE)}
-
-
-class Miss(NamedTuple):
-    slope: float
-    claimed: float
-
-    @property
-    def share(self) -> float:
-        return abs(self.claimed / self.slope - 1) if self.slope else 1.0
-
-    @property
-    def too_large(self) -> bool:
-        return self.claimed > 1.9 * self.slope > 0
-
-    def __str__(self) -> str:
-        return f"a nudge moves the loss by {self.slope:.3g}, and it predicts {self.claimed:.3g}"
-
-
-_LossOf = Callable[[Mapping[str, Any]], float]  # is given the parameters that are changed
-
-
-def _sized(direction: Any, value: Any) -> Any:
-    return direction * 2e-3 * max(typical(value), 0.1) / typical(direction[direction != 0])
-
-
-def _true_slope(loss_at: Callable[[float], float], loss: float, claimed: float) -> float | None:
-    """If it is surely not the claimed one."""
-    wide = (loss_at(4) - loss_at(-4)) / 8
-    right, left = loss_at(1) - loss, loss - loss_at(-1)
-    slope = (right + left) / 2
-    # At a kink the two sides differ, and on a sharp bend the two widths do.
-    doubt = 2 * abs(right - left) + 3 * abs(wide - slope) + _ROUNDING * abs(loss)
-    return slope if abs(slope - claimed) > doubt + _COARSE * abs(slope) else None
-
-
-def _miss(loss_of: Callable[[Any], float], value: Any, gradient: Any) -> Miss | None:
-    """What is wrong with one parameter's gradient, if two of four directions show it."""
-    if not np.isfinite(gradient).all():
-        return Miss(0, np.nan)
-    rng, loss, found = np.random.RandomState(0), loss_of(value), []
-    noises = [rng.standard_normal(value.shape) for _ in range(3)]
-    own = [gradient, gradient * abs(noises[2])] if gradient.any() else noises[2:]
-    for direction in (*own, *noises[:2]):
-        step = _sized(direction, value)
-        claimed = float(np.sum(gradient * step))
-        slope = _true_slope(lambda n, step=step: loss_of(value + n * step), loss, claimed)  # type: ignore[misc]
-        if slope is not None:
-            found.append(Miss(slope, claimed))
-    return found[0] if len(found) > 1 else None
-
-
-def _all_agree(loss_of: _LossOf, values: Mapping[str, Any], gradients: Mapping[str, Any]) -> bool:
-    """Each parameter moves the loss as far as the others, so that none can hide among them."""
-    if not all(np.isfinite(own).all() and own.any() for own in gradients.values()):
-        return False
-    rng = np.random.RandomState(0)
-    for _ in range(2):
-        steps = {
-            k: _sized(g * abs(rng.standard_normal(g.shape)), values[k])
-            for k, g in gradients.items()
-        }
-        moves = {k: float(np.sum(gradients[k] * step)) for k, step in steps.items()}
-        unit = min(moves.values())
-        shares = {k: rng.choice([-1, 1]) * unit / move for k, move in moves.items()}
-        up, down = (
-            loss_of({k: values[k] + side * shares[k] * step for k, step in steps.items()})
-            for side in (1, -1)
-        )
-        claimed = sum(shares[k] * move for k, move in moves.items())
-        if abs((up - down) / 2 - claimed) + _ROUNDING / 10 * abs(up) > _COARSE / 2 * unit:
-            return False
-    return True
-
-
-def wrong_parameters(
-    loss_of: _LossOf, values: Mapping[str, Any], gradients: Mapping[str, Any]
-) -> dict[str, Miss]:
-    """For a whole graph, which runs only in its own type. A group that disagrees is halved."""
-    names: Sequence[str] = sorted(gradients, key=lambda name: np.nan_to_num(norm(gradients[name])))
-    if len(names) == 1:
-        miss = _miss(lambda own: loss_of({names[0]: own}), values[names[0]], gradients[names[0]])
-        return {names[0]: miss} if miss else {}
-    if not names or _all_agree(loss_of, values, gradients):
-        return {}
-    halves = names[: len(names) // 2], names[len(names) // 2 :]
-    found = (wrong_parameters(loss_of, values, {k: gradients[k] for k in half}) for half in halves)
-    return {name: miss for own in found for name, miss in own.items()}
