@@ -24,6 +24,7 @@ from rnnbench.targets.host import timing_cores, usable_cores
 from rnnbench.targets.worker import blamed_on
 
 _MOST_SAMPLES = 500  # they are all stored, and more would not sharpen a median
+_LONGEST_PAUSE = 0.03  # in seconds. What a step leaves in the caches is gone by then
 
 
 class Sample:
@@ -112,7 +113,9 @@ def at_once(
 ) -> list[Sample]:
     """All step freely on one core, which passes between them every few milliseconds.
 
-    So each meets the same noise, however long its steps are.
+    So each meets the same noise, however long its steps are. One that runs just behind another
+    finds their common code in the cache, and gains up to 3%: enough for a slower one to keep pace.
+    A random pause after each step gives all of them that place equally often.
     """
     samples, over = [Sample(model) for model in models], threading.Event()
     deadline = time.monotonic() + seconds
@@ -126,7 +129,10 @@ def at_once(
         try:
             with blamed_on(index), beside([core]):
                 while not (over.is_set() or enough() or samples[index].overgrown):
+                    began = time.monotonic()
                     samples[index].step(sharing=True)
+                    longest = min((samples[index].ended - began) / 3, _LONGEST_PAUSE)
+                    time.sleep(random.SystemRandom().uniform(0, longest))
         except BaseException:
             over.set()
             raise
