@@ -4,6 +4,7 @@ import sys
 import time
 from xml.etree import ElementTree
 
+import numpy as np
 import psutil
 import pytest
 
@@ -122,6 +123,17 @@ def test_a_step_taken_after_the_other_side_has_stopped_does_not_count(stock):
             model.step = lambda *_, own=own: time.sleep(seconds := next(own)) or seconds
         samples = at_once(models, 0.01, usable_cores()[0])
     assert [sample.times for sample in samples] == [[0.1, 0.1, 0.5], [0.1, 0.1, 0.1]]
+
+
+def test_equal_steps_do_not_keep_their_places_behind_each_other(stock):
+    starts = [], []
+    with stock.worker(fresh=True) as a, stock.worker(fresh=True) as b:
+        models = [LoadedModel(w, case("bilstm/eager/forward"), stock.settings) for w in (a, b)]
+        for model, own in zip(models, starts, strict=True):
+            model.step = lambda *_, own=own: own.append(time.monotonic()) or time.sleep(0.01) or 1
+        at_once(models, 0, usable_cores()[0], least=200)
+    places = np.interp(starts[1], starts[0], range(len(starts[0]))) % 1
+    assert np.histogram(places, 4, (0, 1))[0].min() > 5
 
 
 def test_what_counts_as_newly_faulty():

@@ -181,15 +181,12 @@ class OpenComparison:
     def next_cost(self) -> float:
         return min((pair.cost for pair in self.pairs[-2:]), default=0.0)
 
-    @property
-    def seconds_to_decide(self) -> float | None:
-        needed = stats.pairs_needed(log_ratios(self.pairs), self.rule.threshold, self.rule.alpha)
-        return needed and (needed - len(self.pairs)) * self.next_cost
-
     def _advice(self) -> str:
-        spent, more = sum(pair.cost for pair in self.pairs), self.seconds_to_decide
+        needed = stats.pairs_needed(log_ratios(self.pairs), self.rule.threshold, self.rule.alpha)
         remedy = "raise --budget or --threshold"
-        if more:
+        if needed:
+            spent = sum(pair.cost for pair in self.pairs)
+            more = (needed - len(self.pairs)) * self.next_cost
             enough = max(1.5 * (spent + more), 2 * self.rule.budget)
             remedy = f"about --budget {enough:.0f} would settle it"
         return f"undecided after {len(self.pairs)} process pairs: {remedy}"

@@ -32,7 +32,7 @@ from rnnbench.targets.patches import Change
 from rnnbench.targets.resolve import change_of, is_same, validate
 from rnnbench.targets.room import require_room
 
-WHOLE_BUDGET = 1800.0  # seconds of one core, at most: only doubt spends it
+WHOLE_BUDGET = 3600.0  # seconds of one core, at most: only doubt spends it
 _QUICK_GLOBS, QUICK_THRESHOLD, QUICK_BUDGET = ("*/eager/forward", "*/eager/train"), 0.1, 30.0
 
 

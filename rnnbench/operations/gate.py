@@ -42,7 +42,7 @@ class Gate:
     """Each lane has a core and its own two builds, and takes one task after another.
 
     First every case is checked, and every benchmark gets a few pairs. What is then left of the
-    whole budget goes to the open benchmark that is nearest to a verdict, a pair at a time.
+    whole budget goes to the open benchmarks in turn, so that each new import serves them all.
     """
 
     def __init__(
@@ -139,7 +139,7 @@ class Gate:
                 return partial(self._start, self._unstarted.pop(0))
             if not self._waiting:
                 return None
-            comparison = min(self._waiting, key=lambda own: own.seconds_to_decide or float("inf"))
+            comparison = min(self._waiting, key=lambda own: len(own.pairs))
             self._waiting.remove(comparison)
             return partial(self._continue, comparison, len(comparison.pairs) + 1)
 
