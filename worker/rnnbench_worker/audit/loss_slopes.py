@@ -138,12 +138,12 @@ class Slopes:
         for way in _WAYS:
             for scale in _RETRIES:
                 found = self._measure(name, way, scale)
-                if found is True:
-                    agreed += 1
+                agreed += found is True
+                if isinstance(found, Miss):
+                    misses.append(found)
+                if found is True or len(misses) > 1:
                     break
-                misses += [found] if found else []
-                if len(misses) > 1:
-                    self.wrong[name] = misses[0]
-                    return
-        if agreed < len(_WAYS):
+        if len(misses) > 1:
+            self.wrong[name] = max(misses, key=lambda miss: miss.share)
+        elif agreed < len(_WAYS):
             self.unmeasured.append(name)
