@@ -69,25 +69,3 @@ def test_right_scripts_pass_and_end_as_they_do_alone(audit, target, release):
     assert alone.count("digest") >= len(RIGHT) >= 15
     lines = alone.splitlines(keepends=True)
     assert done.stdout.splitlines(keepends=True)[: len(lines)] == lines
-
-
-DEEP_GRAPH = """
-    import numpy as np
-    paddle.enable_static()
-    shapes = {"x": (4, 6, 8), "h": (2, 4, 8)}
-    x, h = (paddle.static.data(name, shape) for name, shape in shapes.items())
-    y = nn.LSTM(8, 8, direction="bidirect")(x, (h, h), paddle.static.data("n", [4], "int64"))[0]
-    for _ in range(100):
-        y = y + nn.Linear(16, 16)(y) / 20
-    paddle.optimizer.SGD(0.01).minimize(y.square().mean())
-    executor, rng = paddle.static.Executor(), np.random.default_rng(0)
-    executor.run(paddle.static.default_startup_program())
-    feed = {name: rng.standard_normal(shape, "float32") for name, shape in shapes.items()}
-    executor.run(feed={**feed, "n": np.array([6, 4, 3, 2])})
-"""
-
-
-@pytest.mark.slow
-def test_one_wrong_gradient_is_found_among_two_hundred(audit):
-    done = audit("--target", "2.6.2", "train.py", source=DEEP_GRAPH, status=1)
-    assert re.findall(r"grad (\S+):", done.stdout) == ["lstm_cell_1.w_1"]

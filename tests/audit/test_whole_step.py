@@ -248,6 +248,16 @@ def test_the_fixed_layers_and_their_optimiser_are_checked(audit):
     assert "SparseAdam" in done.stdout
 
 
+@pytest.mark.slow
+def test_what_stands_in_for_an_operator_is_checked_as_one(audit):
+    source = """
+        paddle._C_ops.square = lambda x: x * x.detach()
+        paddle.square(nn.Linear(2, 2)(paddle.ones([2]))).sum().backward()
+    """
+    (wrong,) = audit("train.py", source=source, status=1).wrong
+    assert (wrong["subject"], wrong["line"]) == ("square", 3)
+
+
 def test_a_check_of_ours_that_fails_is_no_pass(audit):
     source = """
         from rnnbench_worker.audit import slopes

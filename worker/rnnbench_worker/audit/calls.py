@@ -17,6 +17,7 @@ folder = ""  # the harness's, for those files and for scratch
 keeps_data = False  # the user asked for inputs and weights to be captured
 steps = 0  # that this process has finished
 in_a_copy = False  # whose death is no verdict on the call that it was in
+_held: list[dict[str, Any]] | None = None
 
 Place = Tuple[str, int]
 
@@ -64,7 +65,20 @@ def stack() -> tuple[Place, ...]:
     return tuple((frame.f_code.co_filename, frame.f_lineno) for frame in frames())
 
 
+@contextlib.contextmanager
+def held_back() -> Iterator[list[dict[str, Any]]]:
+    """What would have been written meanwhile."""
+    global _held
+    _held = []
+    try:
+        yield _held
+    finally:
+        _held = None
+
+
 def write(event: str, **fields: Any) -> None:
+    if _held is not None:
+        return _held.append(fields)
     if in_a_copy and event in ("enter", "check", "leave"):
         return
     who = {"process": os.getpid(), "thread": threading.get_ident(), "step": steps + 1}

@@ -7,12 +7,21 @@ own, and holds them against the loss's slope and the script's updates against th
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import Any, Generator, NamedTuple
 
 import numpy as np
 import paddle
 
-from rnnbench_worker.audit import calls, copies, loss_slopes, tensors, update_step, watch
+from rnnbench_worker.audit import (
+    calls,
+    copies,
+    graph_values,
+    loss_slopes,
+    tensors,
+    update_step,
+    watch,
+)
 from rnnbench_worker.audit.calls import Call, Unchecked
 from rnnbench_worker.audit.copies import Copy
 from rnnbench_worker.audit.tensors import Gradient
@@ -26,6 +35,8 @@ _TRAITS = {
     "soft label": r"soft_label\W+true",
     "square": r"pd_op\.square\b",
 }
+
+_NAN = "Run the script with FLAGS_check_nan_inf=1, and Paddle names the operator that made it."
 
 _trainings: list[_Training] = []
 _cut: list[Any] = []  # programs in which the script stops a gradient on purpose
@@ -49,6 +60,12 @@ def _traits(program: Any) -> set[str]:
     found = {trait for trait, word in _TRAITS.items() if re.search(word, text, re.IGNORECASE)}
     onednn = paddle.get_flags("FLAGS_use_mkldnn")["FLAGS_use_mkldnn"]
     return {"graph", *found, *(["onednn"] if onednn else [])}
+
+
+def _turn_passes_off() -> None:
+    for flag in ("FLAGS_pir_apply_inplace_pass", "FLAGS_use_mkldnn"):
+        if paddle.base.core.globals().is_public(flag):
+            paddle.set_flags({flag: False})
 
 
 def _parameters_in_use(program: Any) -> list[Any]:
@@ -78,6 +95,8 @@ class _Training:
         self.call = Call("gradient", f"the graph of {type(optimizer).__name__}")
         self.steps: list[_Step] = []
         self.by_kind: dict[Any, _Step] = {}  # the first step with each kind of feed
+        self._scope: Any = None  # in which it last ran
+        self._last, self._spoiled = 0, False
         self.copy: Copy | None = None
         with self.call.checking():
             self.copy = Copy(self.call, self._examine)
@@ -101,7 +120,23 @@ class _Training:
         state = self._state() if len(self.steps) < _STEPS else {}
         return state if checksum(state) != self._left_state else {}
 
+    def look_for_nans(self, parameters: list[Any]) -> None:
+        if not self._scope or self._spoiled:
+            return
+        found = (self._scope.find_var(p.name).get_tensor() for p in parameters)
+        self._spoiled = any(np.isnan(np.array(own)).any() for own in found)
+        if self._spoiled:
+            detail = f"its weights hold a NaN after step {self._last}"
+            Call("nan", self.call.subject, self.call.places).report("wrong", detail, remedy=_NAN)
+
+    def note_step(self, scope: Any) -> None:
+        """A NaN soon spreads, so the smallest weight tells when it came."""
+        self._scope, self._last = scope, calls.steps + 1
+        trained = (p for p in self.parameters if not p.stop_gradient)
+        self.look_for_nans(sorted(trained, key=lambda p: np.prod(p.shape))[:1])
+
     def finish(self) -> None:
+        self.look_for_nans(self.parameters)
         copy, self.copy = self.copy, None
         if copy and self.steps:
             copy.finish((self.steps, list(self.by_kind.values()), bool(self.program in _cut)))
@@ -134,6 +169,13 @@ class _Training:
             found.append({name: Gradient(None, g, noise) for name, g in zip(dense, fetched)})
             found[-1].update({name: _read_sparse(g) for name, g in sparse.items()})
         return found
+
+    def _judge_values(self, steps: list[_Step]) -> None:
+        _turn_passes_off()
+        self._start()
+        for step in steps:
+            calls.steps = step.number
+            graph_values.check(self.program, partial(self._run, step.feed, step.before))
 
     def _meant_to_learn(self, gradients: dict[str, Gradient]) -> list[Any]:
         _, chosen, spared = self._arguments
@@ -204,6 +246,8 @@ class _Training:
 
     def _examine(self, message: tuple[list[_Step], list[_Step], bool]) -> None:
         (steps, kinds, cut), first = message, message[0][0]
+        with Call("graph", "the graph's operators", self.call.places).checking():
+            copies.aside(partial(self._judge_values, kinds))
         self.call.traits, kinds = _traits(self.program), list(map(self._off_kinks, kinds))
         gradients = copies.aside(lambda: self._gradients([*steps, *kinds]))
         self._start()
@@ -239,9 +283,7 @@ def minimize_watcher(
 
 def _watch_fetches(call: Call, program: Any, feed: Any, fetch: Any, scope: Any) -> watch.Watching:
     def examine(got: list[Any]) -> None:
-        for flag in ("FLAGS_pir_apply_inplace_pass", "FLAGS_use_mkldnn"):
-            if paddle.base.core.globals().is_public(flag):
-                paddle.set_flags({flag: False})
+        _turn_passes_off()
         want = paddle.static.Executor(paddle.CPUPlace()).run(program, feed, fetch, scope=scope)
         got_named, want_named = (
             {f"fetch {n + 1}": v for n, v in enumerate(own)} for own in (got, want)
@@ -275,6 +317,8 @@ def run_watcher(
     scope = more.get("scope") or paddle.static.global_scope()
     trained = yield from _watch_run(executor, program, feed, fetch_list, scope)
     for own in _trainings:
+        if program is own.program:
+            own.note_step(scope)
         if (program is own.startup or program is own.program) and len(own.steps) < _STEPS:
             with paddle.static.scope_guard(scope):
                 own.note_state()
@@ -332,7 +376,7 @@ def _detached(value: Any) -> watch.Watching:
 
 def watch_cuts() -> None:
     """A gradient that the script stops differs from the loss's slope, and rightly."""
-    for kind in (paddle.static.Variable, *filter(None, [getattr(paddle.pir, "Value", None)])):
+    for kind in graph_values.VARIABLES:
         own = vars(kind).get("stop_gradient")
 
         def assign(value: Any, stop: bool, own: Any = own) -> None:

@@ -39,13 +39,13 @@ def swapped(value: Any, swap: Callable[[Any], Any], twins: dict[int, Any]) -> An
     return twins[id(value)]
 
 
-def split(arguments: Any) -> tuple[Any, list[Any]]:
+def split(arguments: Any, kinds: Any = paddle.Tensor) -> tuple[Any, list[Any]]:
     """A template, and the tensors for its slots, each once."""
     slots: dict[int, _Slot] = {}
     found: list[Any] = []
 
     def to_slot(value: Any) -> Any:
-        if not isinstance(value, paddle.Tensor):
+        if not isinstance(value, kinds):
             return value
         if id(value) not in slots:
             slots[id(value)] = _Slot(len(found))

@@ -61,7 +61,7 @@ def _kind(tensor: Any, shape: tuple[int, ...]) -> Hashable:
     return form, tensor.dtype, tensor.stop_gradient, tensor.is_contiguous()
 
 
-def _new_call(name: str) -> Call:
+def new_call(name: str) -> Call:
     inside = layers.running()
     subject = name.strip("_").replace("getitem", "indexing").replace("setitem", "assignment")
     call = Call("operator", subject)
@@ -77,7 +77,7 @@ def _leave_gradient_unchecked(call: Call, link: Any) -> None:
 
 
 def _new_site(name: str, args: Any) -> Site:
-    site = Site(_new_call(name))
+    site = Site(new_call(name))
     switched_on = name in ("warpctc", "gumbel_softmax") and any(own is True for own in args)
     if switched_on or _NO_SLOPE.fullmatch(name):
         site.reference = partial(_leave_gradient_unchecked, site.call)
@@ -160,7 +160,7 @@ def _watcher(name: str, function: Any, /, *args: Any, **kwargs: Any) -> watch.Wa
 
 def _unrepeatable(name: str, /, *args: Any, **kwargs: Any) -> watch.Watching:
     if paddle.in_dynamic_mode() and watch.due(name):
-        _new_call(name).unchecked("it cannot be run again")
+        new_call(name).unchecked("it cannot be run again")
     yield watch.WHOLE
 
 
@@ -171,7 +171,15 @@ def _wrapped(name: str, function: Any) -> Any:
     return watch.watched(function, partial(_watcher, name, function))
 
 
+class _Operators(types.ModuleType):
+    """Whatever a library puts in an operator's place is checked as that operator."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, _wrapped(name, value) if callable(value) else value)
+
+
 def start() -> None:
+    paddle._C_ops.__class__ = _Operators
     wrappers = {
         id(function): _wrapped(name, function)
         for module in (paddle._C_ops, paddle._legacy_C_ops)

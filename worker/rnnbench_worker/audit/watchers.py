@@ -20,6 +20,7 @@ from rnnbench_worker.audit import (
     converted,
     exports,
     gradients,
+    graph_values,
     graphs,
     hooks,
     layers,
@@ -55,6 +56,11 @@ def _watch_forward(kind: Any, watcher: Any) -> None:
 def _graph_run(*args: Any, **kwargs: Any) -> Watching:
     if (yield from graphs.run_watcher(*args, **kwargs)):
         steps.count()
+
+
+def _static_mode() -> Watching:
+    graph_values.start()
+    yield
 
 
 def _bpr_step(
@@ -114,6 +120,7 @@ def start(last_step: int | None) -> None:
         (nn.functional, "cross_entropy", losses.cross_entropy_watcher),
         (nn.functional, "log_sigmoid", losses.log_sigmoid_watcher),
         (nn.functional, "ctc_loss", losses.ctc_watcher),
+        (paddle, "enable_static", _static_mode),
         (paddle.static.Executor, "run", _graph_run),
     ):
         watch.patch(owner, name, watcher)
