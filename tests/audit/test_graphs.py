@@ -19,7 +19,7 @@ TRAINING = """
     executor, rng = paddle.static.Executor(), np.random.default_rng(0)
     executor.run(paddle.static.default_startup_program())
     for step in range(9):
-        feed = dict(x=rng.uniform(1, 2, (4, 4, 6)).astype("float32"), ids=rng.integers(0, 6, (4, 4)))
+        feed = dict(x=1 + rng.random((4, 4, 6), "float32"), ids=rng.integers(0, 6, (4, 4)))
         feed["x"][0] *= {scale}
         executor.run(feed=feed)
 """
@@ -45,7 +45,9 @@ def training(model="", before="", scale="1"):
 def test_right_calls_pass(audit, where):
     done = audit(*where, "train.py", source=training(MANY_CALLS))
     checked = " ".join(result["subject"] for result in done.results)
-    assert {"layer_norm", "indexing", "topk", "cross_entropy"} <= set(re.findall(r"\w+", checked))
+    assert {"layer_norm", "indexing", "topk", "matmul", "cross_entropy"} <= set(
+        re.findall(r"\w+", checked)
+    )
 
 
 @pytest.mark.slow
@@ -62,8 +64,13 @@ def test_right_calls_pass(audit, where):
             "F.elu = lambda x: (F.relu if paddle.in_dynamic_mode() else paddle.sin)(x)",
             "its result: got",
         ),
+        (
+            "F.elu = lambda x: x.tanh() if paddle.in_dynamic_mode() else "
+            "paddle.tanh(x) + (x - paddle.round(x * 2**20) / 2**20) / 50",
+            "the gradient of operand 1",
+        ),
     ],
-    ids=["in graphs alone", "in both modes"],
+    ids=["in graphs alone", "in both modes", "in its gradient"],
 )
 def test_a_wrong_value_is_found_at_its_line(audit, where, broken, words):
     before = broken + "; F.elu.__module__ = 'paddle.nn.functional.activation'"

@@ -1,4 +1,4 @@
-"""Checks the calls that built a graph: what each gives there, against the same call made eagerly.
+"""Checks the calls that built a graph: each on its own operands, both in a graph and eagerly.
 
 The eager call is watched like any other, so a fault that both modes have is found too.
 """
@@ -8,6 +8,7 @@ from __future__ import annotations
 import functools
 import inspect
 import re
+import sys
 from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
@@ -16,9 +17,11 @@ import paddle
 from rnnbench_worker.audit import calls, operators, tensors, values, watch
 from rnnbench_worker.audit.calls import Call
 from rnnbench_worker.audit.operation import filled, split
+from rnnbench_workloads.declare import Arrays
 
 VARIABLES = paddle.static.Variable, *filter(None, [getattr(paddle.pir, "Value", None)])
-_HOMES = "paddle.tensor.", "paddle.nn.functional."
+_HOMES = "paddle.tensor.", "paddle.nn.functional.", "paddle.base.dygraph.generated_"
+_GRADIENT = "the gradient of operand {}"
 _ARITHMETIC = re.compile(r"__(getitem|neg|r?(add|sub|mul|truediv|floordiv|mod|pow|matmul))__")
 
 
@@ -38,13 +41,17 @@ class _Built(NamedTuple):
 _built: list[_Built] = []
 
 
+def _outputs(result: Any, kinds: Any) -> list[Any]:
+    return [own for own in paddle.utils.flatten(result) if isinstance(own, kinds)]
+
+
 def _watcher(name: str, function: Any, /, *args: Any, **kwargs: Any) -> watch.Watching:
     if paddle.in_dynamic_mode():
         return
     template, inputs = split((args, kwargs), VARIABLES)
     result = yield watch.WHOLE
     if inputs and watch.due(name):
-        program, outputs = paddle.static.default_main_program(), split(result, VARIABLES)[1]
+        program, outputs = paddle.static.default_main_program(), _outputs(result, VARIABLES)
         _built.append(
             _Built(program, operators.new_call(name), function, template, inputs, outputs)
         )
@@ -56,61 +63,98 @@ def _method(name: str, variable: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def _computes(name: str, function: Any) -> bool:
     """Whether it is one of Paddle's that returns values, and changes none."""
-    own = inspect.isfunction(function) and function.__module__.startswith(_HOMES)
-    return bool(_ARITHMETIC.fullmatch(name)) or (own and not re.search(r"^_|_$|empty", name))
+    if _ARITHMETIC.fullmatch(name):
+        return True
+    if not (inspect.isfunction(function) and str(function.__module__).startswith(_HOMES)):
+        return False
+    warns = "is deprecated since" in str(function.__doc__)  # it would name our line as its caller
+    return not (warns or re.search(r"^_|_$|empty", name))
 
 
 @functools.lru_cache(None)
 def start() -> None:
-    for owner in (paddle, paddle.nn.functional, paddle.linalg, *VARIABLES):
+    """Layers and scripts may have imported a function by its name."""
+    layers = (m for name, m in list(sys.modules.items()) if name.startswith("paddle.nn.layer."))
+    modules = paddle, paddle.nn.functional, paddle.linalg, sys.modules["__main__"], *layers
+    for owner in (*modules, *VARIABLES):
         for name, function in list(vars(owner).items()):
             if _computes(name, function):
                 again = functools.partial(_method, name) if owner in VARIABLES else function
                 watch.patch(owner, name, functools.partial(_watcher, name, again))
 
 
-def _eagerly(built: _Built, given: list[Any]) -> tuple[list[Any], list[dict[str, Any]]]:
-    """Its results, unless they are random, and the faults that the watchers found in them."""
-    with paddle.base.dygraph.guard(), calls.held_back() as said:
-        state, operands = paddle.get_rng_state(), list(map(paddle.to_tensor, given))
-        with watch.muted(False):
-            result = built(operands)
-        found = [] if operators.has_drawn(state) else [t.numpy() for t in split(result)[1]]
-    return found, [event for event in said if event.get("verdict") == "wrong"]
+def _eagerly(built: _Built, given: list[Any]) -> tuple[Arrays, dict[int, Any]]:
+    """Its results and gradients, unless it is random; and the gradients that it was given."""
+    rng, state = np.random.default_rng(0), paddle.get_rng_state()
+    operands = [
+        paddle.to_tensor(own, stop_gradient=variable.stop_gradient or own.dtype.kind != "f")
+        for own, variable in zip(given, built.inputs)
+    ]
+    with watch.muted(False):
+        outputs = _outputs(built(operands), paddle.Tensor)
+    if operators.has_drawn(state):
+        return {}, {}
+    found = {f"result {n + 1}": own.numpy() for n, own in enumerate(outputs)}
+    above = {
+        n: tensors.noise(own.shape, rng).astype(own.numpy().dtype)
+        for n, own in enumerate(outputs)
+        if own.dtype in tensors.REALS and not (own.stop_gradient or built.outputs[n].stop_gradient)
+    }
+    with watch.muted(False):
+        tensors.backward(
+            outputs,
+            [tensors.like(above[n], own) if n in above else None for n, own in enumerate(outputs)],
+        )
+    for n, gradient in enumerate(map(tensors.gradient, operands)):
+        if gradient and gradient.rows is None:
+            found[_GRADIENT.format(n + 1)] = gradient.values
+    return found, above
 
 
-def _in_a_graph_of_its_own(built: _Built, given: list[Any]) -> list[Any]:
+def _in_a_graph(built: _Built, given: list[Any], above: dict[int, Any], names: list[str]) -> Arrays:
+    """One of its own: in the script's, a variable's gradient is a sum over all its uses."""
     program, feed = paddle.static.Program(), {f"x{n}": own for n, own in enumerate(given)}
     with paddle.static.program_guard(program, paddle.static.Program()):
-        inputs = zip(feed, built.inputs)
-        result = built([paddle.static.data(name, own.shape, own.dtype) for name, own in inputs])
-    return list(paddle.static.Executor().run(program, feed, split(result, VARIABLES)[1]))
+        inputs = [paddle.static.data(k, v.shape, v.dtype) for k, v in zip(feed, built.inputs)]
+        learning = {k: v for n, v in enumerate(inputs) if (k := _GRADIENT.format(n + 1)) in names}
+        for variable in learning.values():
+            variable.stop_gradient = False
+        outputs = _outputs(built(inputs), VARIABLES)
+        fetch = {f"result {n + 1}": own for n, own in enumerate(outputs)}
+        if learning:
+            loss = sum((outputs[n] * paddle.assign(own)).sum() for n, own in above.items())
+            fetch.update(zip(learning, paddle.static.gradients([loss], list(learning.values()))))
+    fetch = {name: variable for name, variable in fetch.items() if variable is not None}
+    return dict(zip(fetch, paddle.static.Executor().run(program, feed, list(fetch.values()))))
 
 
-def _difference(got: list[Any], want: list[Any]) -> str:
-    slacks = (tensors.FLOOR + 1e-4 * tensors.typical(own) for own in want)
+def _difference(name: str, got: Any, want: Any) -> str:
+    slack = tensors.FLOOR + 1e-4 * tensors.typical(want)
     with np.errstate(all="ignore"):
-        found = map(values.first_difference, *(map(np.atleast_1d, o) for o in (got, want)), slacks)
-        return next(filter(None, found), [""])[0]
+        found = values.first_difference(np.atleast_1d(got), np.atleast_1d(want), slack)
+    return f"{name}, against the same call made eagerly: {found[0]}" if found else ""
 
 
-def _judge(built: _Built, given: list[Any], got: list[Any]) -> None:
+def _judge(built: _Built, given: list[Any]) -> None:
     try:
-        want, faults = _eagerly(built, given)
-    except Exception:  # it is for graphs alone, so the graph's plainest run must do
+        with paddle.base.dygraph.guard(), calls.held_back() as said:
+            want, above = _eagerly(built, given)
+        got = _in_a_graph(built, given, above, list(want)) if want else {}
+    except Exception:  # it needs its own graph, whose plainest run and slopes must do
         return
-    # A variable is fetched as it is at the end, and a loop may have written to it since the call.
-    difference = _difference(got, want) and _difference(_in_a_graph_of_its_own(built, given), want)
-    if faults and difference:
+    faults = [event for event in said if event.get("verdict") == "wrong"]
+    differences = (_difference(name, got[name], want[name]) for name in want if name in got)
+    detail = "\n".join(filter(None, differences))
+    if faults and detail:
         built.call.unchecked("it gives another result eagerly, but that one is wrong")
     elif faults:
         built.call.traits.update(faults[0]["traits"])
-        built.call.report("wrong", faults[0]["detail"])
-    elif difference:
+        built.call.report("wrong", faults[0]["detail"].partition("\n")[0])
+    elif detail:
         built.call.traits.add("graph")
-        built.call.report("wrong", f"against the same call made eagerly, its result: {difference}")
+        built.call.report("wrong", detail)
     elif want:
-        built.call.report("pass", "values, against the same calls made eagerly")
+        built.call.report("pass", "values and gradients, against the same calls made eagerly")
 
 
 def _can_be_fetched(variable: Any, program: Any) -> bool:
@@ -121,14 +165,10 @@ def _can_be_fetched(variable: Any, program: Any) -> bool:
 
 
 def check(program: Any, fetch: Callable[[list[Any]], list[Any]]) -> None:
-    chosen = [
-        built
-        for built in _built
-        if built.program is program
-        and all(_can_be_fetched(own, program) for own in (*built.inputs, *built.outputs))
-    ]
-    variables = {id(own): own for built in chosen for own in (*built.inputs, *built.outputs)}
+    own_calls = (built for built in _built if built.program is program)
+    chosen = [c for c in own_calls if all(_can_be_fetched(own, program) for own in c.inputs)]
+    variables = {id(own): own for built in chosen for own in built.inputs}
     found = dict(zip(variables, fetch(list(variables.values()))))
     for built in chosen:
         with built.call.checking():
-            _judge(built, *([found[id(v)] for v in own] for own in (built.inputs, built.outputs)))
+            _judge(built, [found[id(own)] for own in built.inputs])
