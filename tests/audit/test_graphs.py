@@ -74,7 +74,8 @@ def test_right_calls_pass(audit, where):
 )
 def test_a_wrong_value_is_found_at_its_line(audit, where, broken, words):
     before = broken + "; F.elu.__module__ = 'paddle.nn.functional.activation'"
-    (found,) = audit(*where, "train.py", source=training("y = F.elu(y)", before), status=1).wrong
+    done = audit(*where, "train.py", source=training("y = F.elu(y)", before), status=1)
+    (found,) = (result for result in done.wrong if result["kind"] == "operator")
     assert (found["subject"], found["line"]) == ("elu", 9)
     assert words in found["detail"]
 

@@ -106,7 +106,9 @@ def _eagerly(built: _Built, given: list[Any]) -> tuple[Arrays, dict[int, Any]]:
             [tensors.like(above[n], own) if n in above else None for n, own in enumerate(outputs)],
         )
     for n, gradient in enumerate(map(tensors.gradient, operands)):
-        if gradient and gradient.rows is None:
+        if gradient and gradient.rows is not None:
+            return {}, {}  # a graph cannot give a sparse one back
+        if gradient:
             found[_GRADIENT.format(n + 1)] = gradient.values
     return found, above
 
@@ -143,7 +145,7 @@ def _judge(built: _Built, given: list[Any]) -> None:
     except Exception:  # it needs its own graph, whose plainest run and slopes must do
         return
     faults = [event for event in said if event.get("verdict") == "wrong"]
-    differences = (_difference(name, got[name], want[name]) for name in want if name in got)
+    differences = (_difference(name, got.get(name, 0 * own), own) for name, own in want.items())
     detail = "\n".join(filter(None, differences))
     if faults and detail:
         built.call.unchecked("it gives another result eagerly, but that one is wrong")
