@@ -137,13 +137,15 @@ def _difference(name: str, got: Any, want: Any) -> str:
     return f"{name}, against the same call made eagerly: {found[0]}" if found else ""
 
 
-def _judge(built: _Built, given: list[Any]) -> None:
+def _judge(built: _Built, given: list[Any], results: list[Any]) -> None:
     try:
         with paddle.base.dygraph.guard(), calls.held_back() as said:
             want, above = _eagerly(built, given)
         got = _in_a_graph(built, given, above, list(want)) if want else {}
     except Exception:  # it needs its own graph, whose plainest run and slopes must do
         return
+    if not want or any(map(_difference, got, got.values(), results)):
+        return  # a variable is fetched as it is at the end, and something has written to one
     faults = [event for event in said if event.get("verdict") == "wrong"]
     differences = (_difference(name, got.get(name, 0 * own), own) for name, own in want.items())
     detail = "\n".join(filter(None, differences))
@@ -155,7 +157,7 @@ def _judge(built: _Built, given: list[Any]) -> None:
     elif detail:
         built.call.traits.add("graph")
         built.call.report("wrong", detail)
-    elif want:
+    else:
         built.call.report("pass", "values and gradients, against the same calls made eagerly")
 
 
@@ -167,10 +169,14 @@ def _can_be_fetched(variable: Any, program: Any) -> bool:
 
 
 def check(program: Any, fetch: Callable[[list[Any]], list[Any]]) -> None:
-    own_calls = (built for built in _built if built.program is program)
-    chosen = [c for c in own_calls if all(_can_be_fetched(own, program) for own in c.inputs)]
-    variables = {id(own): own for built in chosen for own in built.inputs}
+    chosen = [
+        built
+        for built in _built
+        if built.program is program
+        and all(_can_be_fetched(own, program) for own in (*built.inputs, *built.outputs))
+    ]
+    variables = {id(own): own for built in chosen for own in (*built.inputs, *built.outputs)}
     found = dict(zip(variables, fetch(list(variables.values()))))
     for built in chosen:
         with built.call.checking():
-            _judge(built, [found[id(own)] for own in built.inputs])
+            _judge(built, *([found[id(v)] for v in own] for own in (built.inputs, built.outputs)))
