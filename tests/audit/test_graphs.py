@@ -13,9 +13,9 @@ TRAINING = """
     paddle.enable_static()
     x = paddle.static.data("x", [-1, 4, 6])
     ids = paddle.static.data("ids", [-1, 4], "int64")
-    y = nn.Linear(6, 6)(x)
+    y, trained = (first := nn.Linear(6, 6))(x), None
     {model}
-    paddle.optimizer.SGD(0.01).minimize(y.square().mean())
+    paddle.optimizer.SGD(0.01, trained).minimize(y.square().mean())
     executor, rng = paddle.static.Executor(), np.random.default_rng(0)
     executor.run(paddle.static.default_startup_program())
     for step in range(9):
@@ -78,6 +78,16 @@ def test_a_wrong_value_is_found_at_its_line(audit, where, broken, words):
     (found,) = (result for result in done.wrong if result["kind"] == "operator")
     assert (found["subject"], found["line"]) == ("elu", 9)
     assert words in found["detail"]
+
+
+@pytest.mark.slow
+@on_both
+@pytest.mark.parametrize("left_out", [False, True])
+def test_a_layer_that_no_optimiser_steps_is_listed(audit, where, left_out):
+    trained = "[*first.parameters()]" if left_out else "[*first.parameters(), *gru.parameters()]"
+    source = training(f"gru = nn.GRU(6, 6); y, trained = gru(y)[0], {trained}")
+    done = audit(*where, "train.py", source=source, status=3 * left_out)
+    assert ("no optimiser steps gru_cell" in done.stdout) == left_out
 
 
 def test_a_late_nan_is_found(audit):

@@ -13,14 +13,14 @@ from rnnbench_worker.audit import calls, layers, steps, tape, tensors, watch
 from rnnbench_worker.audit.calls import Call
 
 _Parameter = paddle.base.framework.EagerParamBase
-_IF_MEANT = "If they are meant to stay as they are, set their stop_gradient."
+IF_MEANT = "If they are meant to stay as they are, set their stop_gradient."
 _MISSING = (
     "are not in its parameters(), so they are neither trained nor saved",
-    f"In __init__, keep the layer in an attribute, an nn.LayerList or an nn.LayerDict. {_IF_MEANT}",
+    f"In __init__, keep the layer in an attribute, an nn.LayerList or an nn.LayerDict. {IF_MEANT}",
 )
 _LATE = (
     "were made after its optimiser, which never steps them",
-    f"Make the optimiser again, once the model is complete. {_IF_MEANT}",
+    f"Make the optimiser again, once the model is complete. {IF_MEANT}",
 )
 _CUT = "Stay in Paddle, as with paddle.stack or paddle.exp. If the cut is meant, call .detach()."
 _BY_HAND = "the script changes its weights by a rule of its own, for which there is no reference"
@@ -161,7 +161,7 @@ def _report_untrained() -> None:
         if mistake:
             call.report("wrong", f"it uses {names}. They {mistake[0]}", remedy=mistake[1])
         else:
-            call.unchecked(f"{names} get gradients, and no optimiser steps them. {_IF_MEANT}")
+            call.unchecked(f"{names} get gradients, and no optimiser steps them. {IF_MEANT}")
 
 
 def finish() -> None:
