@@ -91,6 +91,7 @@ class Training:
         self._arguments, self._left_state = (self.startup, chosen, spared), ""
         self.parameters = _parameters_in_use(self.program)
         self.trainable = [p for p in self.parameters if not p.stop_gradient]
+        self._smallest = sorted(self.trainable, key=lambda p: np.prod(p.shape))[:1]
         given = chosen or optimizer._parameter_list or self.trainable
         self.given = {getattr(p, "name", p) for p in given}  # to the optimiser
         self.call = Call("gradient", f"the graph of {type(optimizer).__name__}")
@@ -133,7 +134,7 @@ class Training:
     def note_step(self, scope: Any) -> None:
         """A NaN soon spreads, so the smallest weight tells when it came."""
         self._scope, self._last = scope, calls.steps + 1
-        self.look_for_nans(sorted(self.trainable, key=lambda p: np.prod(p.shape))[:1])
+        self.look_for_nans(self._smallest)
 
     def finish(self) -> None:
         self.look_for_nans(self.parameters)

@@ -41,17 +41,13 @@ class _Built(NamedTuple):
 _built: list[_Built] = []
 
 
-def _outputs(result: Any, kinds: Any) -> list[Any]:
-    return [own for own in paddle.utils.flatten(result) if isinstance(own, kinds)]
-
-
 def _watcher(name: str, function: Any, /, *args: Any, **kwargs: Any) -> watch.Watching:
     if paddle.in_dynamic_mode():
         return
     template, inputs = split((args, kwargs), VARIABLES)
     result = yield watch.WHOLE
     if inputs and watch.due(name):
-        program, outputs = paddle.static.default_main_program(), _outputs(result, VARIABLES)
+        program, outputs = paddle.static.default_main_program(), tensors.flat(result, VARIABLES)
         _built.append(
             _Built(program, operators.new_call(name), function, template, inputs, outputs)
         )
@@ -91,7 +87,7 @@ def _eagerly(built: _Built, given: list[Any]) -> tuple[Arrays, dict[int, Any]]:
         for own, variable in zip(given, built.inputs)
     ]
     with watch.muted(False):
-        outputs = _outputs(built(operands), paddle.Tensor)
+        outputs = tensors.flat(built(operands))
     if operators.has_drawn(state):
         return {}, {}
     found = {f"result {n + 1}": own.numpy() for n, own in enumerate(outputs)}
@@ -121,7 +117,7 @@ def _in_a_graph(built: _Built, given: list[Any], above: dict[int, Any], names: l
         learning = {k: v for n, v in enumerate(inputs) if (k := _GRADIENT.format(n + 1)) in names}
         for variable in learning.values():
             variable.stop_gradient = False
-        outputs = _outputs(built(inputs), VARIABLES)
+        outputs = tensors.flat(built(inputs), VARIABLES)
         fetch = {f"result {n + 1}": own for n, own in enumerate(outputs)}
         if learning:
             loss = sum((outputs[n] * paddle.assign(own)).sum() for n, own in above.items())

@@ -36,13 +36,13 @@ class Gradient(NamedTuple):
         return total
 
 
-def flat(nested: Any) -> list[Any]:
+def flat(nested: Any, kinds: Any = paddle.Tensor) -> list[Any]:
     """The tensors in any lists, tuples and dicts."""
-    if isinstance(nested, paddle.Tensor):
+    if isinstance(nested, kinds):
         return [nested]
     parts = nested.values() if isinstance(nested, Mapping) else nested
     is_nest = isinstance(nested, (list, tuple, Mapping))
-    return [tensor for part in parts for tensor in flat(part)] if is_nest else []
+    return [tensor for part in parts for tensor in flat(part, kinds)] if is_nest else []
 
 
 def require_full_precision(tensors: Sequence[Any]) -> None:
