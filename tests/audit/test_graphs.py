@@ -90,6 +90,13 @@ def test_a_layer_that_no_optimiser_steps_is_listed(audit, where, left_out):
     assert ("no optimiser steps gru_cell" in done.stdout) == left_out
 
 
+@pytest.mark.slow
+def test_a_call_whose_check_fails_is_no_pass(audit):
+    before = "from rnnbench_worker.audit import graph_values; graph_values._in_a_graph = None"
+    done = audit("train.py", source=training(before=before), status=3)
+    assert "the check raised TypeError" in done.stdout
+
+
 def test_a_late_nan_is_found(audit):
     source = training("y = y / x", scale="step != 6")  # an infinity, and then a NaN
     (found,) = audit("train.py", source=source, status=1).wrong

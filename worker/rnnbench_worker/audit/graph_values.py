@@ -134,12 +134,9 @@ def _difference(name: str, got: Any, want: Any) -> str:
 
 
 def _judge(built: _Built, given: list[Any], results: list[Any]) -> None:
-    try:
-        with paddle.base.dygraph.guard(), calls.held_back() as said:
-            want, above = _eagerly(built, given)
-        got = _in_a_graph(built, given, above, list(want)) if want else {}
-    except Exception:  # it needs its own graph, whose plainest run and slopes must do
-        return
+    with paddle.base.dygraph.guard(), calls.held_back() as said:
+        want, above = _eagerly(built, given)
+    got = _in_a_graph(built, given, above, list(want)) if want else {}
     if not want or any(map(_difference, got, got.values(), results)):
         return  # a variable is fetched as it is at the end, and something has written to one
     faults = [event for event in said if event.get("verdict") == "wrong"]
