@@ -1,4 +1,4 @@
-"""Reads the yardstick's times from the run that `--benchmark-compare` names."""
+"""Reads the run that `--benchmark-compare` names, so that this one is timed as that was."""
 
 from __future__ import annotations
 
@@ -6,14 +6,15 @@ from typing import Any
 
 import pytest
 
-_PACES = pytest.StashKey[dict[str, float]]()
+_SAVED = pytest.StashKey[dict[str, Any]]()
 
 
 def pytest_benchmark_compare_machine_info(config: pytest.Config, compared_benchmark: Any) -> None:
-    saved = (own["extra_info"] for own in compared_benchmark["benchmarks"])
-    config.stash[_PACES] = {own["id"]: own["pace"] for own in saved if own.get("pace")}
+    saved = compared_benchmark["benchmarks"]
+    config.stash[_SAVED] = {own["param"]: own["extra_info"] for own in saved}
 
 
 @pytest.fixture
-def paces(pytestconfig: pytest.Config) -> dict[str, float]:
-    return pytestconfig.stash.get(_PACES, {})
+def saved(pytestconfig: pytest.Config) -> dict[str, Any]:
+    """Each benchmark's `extra_info`, by its id."""
+    return pytestconfig.stash.get(_SAVED, {})

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from rnnbench.asv.tracks import Track, asv_classes, asv_version
 from rnnbench.catalogue import cases
-from rnnbench.catalogue.definitions import version_of
+from rnnbench.catalogue.definitions import definition_of, version_of
+from rnnbench.measuring import twins
 from rnnbench.measuring.measure import REFERENCE, measure
 from rnnbench.records.base import decode, encode
-from rnnbench.records.measurement import Measurement
+from rnnbench.records.measurement import Measurement, Placed
 from rnnbench.records.outcome import Outcome
 from rnnbench.records.place import History, Place
 from rnnbench.records.settings import DEFAULTS
@@ -21,38 +22,73 @@ from rnnbench.support.files import read_json, write_json
 from rnnbench.support.text import digest, file_name
 from rnnbench.targets.build import Build
 from rnnbench.targets.environment import flags_of
+from rnnbench.targets.kernels import kernels_at
 from rnnbench.targets.options import settings_from_environment
 
-_SETTINGS = settings_from_environment()
+_SETTINGS, _TARGET = settings_from_environment(), os.environ.get("RNNBENCH_TARGET")
 
 
-def _keep_for_the_pages(result: Measurement, build: Build) -> Outcome:
-    """asv's files have no room for quartiles, or for the build's record.
+def _place(root: Path, commit: str, build: Build) -> Place:
+    depth = int(tools.run(["git", "rev-list", "--count", commit], cwd=root))
+    subject = tools.run(["git", "show", "--no-patch", "--format=%s", commit], cwd=root).strip()
+    paddle = build.describe().version or ""
+    place = Place(
+        history=History.SUITE, label=commit[:8], version=paddle, position=depth, title=subject
+    )
+    return place.under(build.spec.flags)
 
-    The store also sets the time at the pace of those before it, so asv compares their ratios.
+
+def _on_record(case: cases.Benchmark, yardstick: str, here: Place, root: Path) -> list[Placed]:
+    """The case's ratios on the same Paddle, at commits that git still has."""
+    commits = tools.run(["git", "rev-list", "--all", "--reflog"], cwd=root).split()
+    store, version = Store(root / "results", _SETTINGS), version_of(case.workload, _SETTINGS)
+    present = {commit[:8] for commit in commits}
+    return [
+        (place, own)
+        for place, own in store.ratios(case.id.group, version, yardstick)
+        if own.id == case.id and place.label[:8] in present
+        if (place.history, place.version, place.flags) == (here.history, here.version, here.flags)
+    ]
+
+
+def _beside_a_twin(
+    build: Build, case: cases.Benchmark, recorded: list[Placed], root: Path
+) -> Measurement | None:
+    """That is one of the `recorded` commits. None if none serves."""
+    while recorded:
+        place, earlier = chosen = twins.anchor(recorded)
+        recorded.remove(chosen)
+        with contextlib.ExitStack() as stack:
+            kernels = kernels_at(root, place.label[:8], stack) if earlier.kernels else None
+            twin = stack.enter_context(Build(_TARGET, _SETTINGS, kernels))
+            # `asv run --python=same` files a working tree's kernels under its commit.
+            if definition_of(case, _SETTINGS, twin.spec.kernels) == earlier.definition:
+                result = measure(build, case, twin, beside=case)
+                return None if result.reference_note else twins.through(result, earlier)
+    return None
+
+
+def _measure(build: Build, case: cases.Benchmark, yardstick: Build) -> Outcome:
+    """It is also kept for the pages: asv's files have no room for quartiles or the build's record.
+
+    The store sets the time at the pace of those before it, so asv compares their ratios.
     """
-    if commit := os.environ.get("ASV_COMMIT"):
-        root = Path(os.environ["ASV_CONF_DIR"])
-        depth = int(tools.run(["git", "rev-list", "--count", commit], cwd=root))
-        subject = tools.run(["git", "show", "--no-patch", "--format=%s", commit], cwd=root).strip()
-        paddle = build.describe().version or ""
-        place = Place(
-            history=History.SUITE, label=commit[:8], version=paddle, position=depth, title=subject
-        )
-        store = Store(root / "results", _SETTINGS)
-        return store.add(place.under(build.spec.flags), result, build.record)
-    return result
+    if not (commit := os.environ.get("ASV_COMMIT")):
+        return measure(build, case, yardstick)
+    root = Path(os.environ["ASV_CONF_DIR"])
+    place = _place(root, commit, build)
+    result = _beside_a_twin(build, case, _on_record(case, yardstick.name, place, root), root)
+    result = result or measure(build, case, yardstick)
+    return Store(root / "results", _SETTINGS).add(place, result, build.record)
 
 
 def _measured(folder: str, case: cases.Benchmark) -> Measurement:
     """asv asks for each value in a process of its own. All must come from one checked run."""
     path = Path(folder, file_name(case.id) + ".json")
     if not path.exists():
-        with contextlib.ExitStack() as stack:
-            build = stack.enter_context(Build(os.environ.get("RNNBENCH_TARGET"), _SETTINGS))
-            name = os.environ.get("RNNBENCH_REFERENCE") or REFERENCE
-            result = measure(build, case, stack.enter_context(Build.yardstick(name, _SETTINGS)))
-            write_json(path, encode(_keep_for_the_pages(result, build)))
+        name = os.environ.get("RNNBENCH_REFERENCE") or REFERENCE
+        with Build(_TARGET, _SETTINGS) as build, Build.yardstick(name, _SETTINGS) as yardstick:
+            write_json(path, encode(_measure(build, case, yardstick)))
     return decode(read_json(path), Measurement)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
 import time
@@ -10,12 +11,12 @@ from typing import Any
 
 import pytest
 
+from benchmarks.yardsticks import SAVE_AGAIN, Yardstick, Yardsticks
 from rnnbench.catalogue import cases
-from rnnbench.measuring.measure import REFERENCE, measure
-from rnnbench.records.base import encode
+from rnnbench.records.base import decode, encode
 from rnnbench.records.measurement import Measurement
 from rnnbench.records.outcome import Outcome
-from rnnbench.support.errors import RnnbenchError
+from rnnbench.support.errors import OutOfMemory, RnnbenchError, UsageError
 from rnnbench.targets.build import Build
 from rnnbench.targets.options import settings_from_environment
 
@@ -38,8 +39,9 @@ class _Replay:
 CLOCK = _Replay()
 
 
-def _build(spec: str | None) -> Iterator[Build]:
-    with Build(spec, SETTINGS) as build:
+@pytest.fixture(scope="session")
+def build() -> Iterator[Build]:
+    with Build(os.environ.get("RNNBENCH_TARGET"), SETTINGS) as build:
         try:
             build.describe()
         except RnnbenchError as error:
@@ -48,18 +50,26 @@ def _build(spec: str | None) -> Iterator[Build]:
 
 
 @pytest.fixture(scope="session")
-def build() -> Iterator[Build]:
-    yield from _build(os.environ.get("RNNBENCH_TARGET"))
+def yardsticks(build: Build) -> Iterator[Yardsticks]:
+    with contextlib.ExitStack() as stack:
+        yield Yardsticks(build, stack)
 
 
-@pytest.fixture(scope="session")
-def reference() -> Iterator[Build]:
-    yield from _build(os.environ.get("RNNBENCH_REFERENCE") or REFERENCE)
-
-
-def _rounds(result: Measurement) -> list[float]:
-    pace, seconds = result.pace or 0, result.seconds or 0
-    return [ratio * pace for ratio in result.reference_ratios] or [seconds]
+def _measured(
+    yardsticks: Yardsticks, case: cases.Benchmark, saved: dict[str, Any]
+) -> tuple[Measurement, Yardstick]:
+    """At the pace of the `saved` run, if there is one."""
+    if saved and "yardstick" not in saved:
+        pytest.exit(f"the saved run has raw times, which drift. {SAVE_AGAIN}", UsageError.status)
+    try:
+        result, used = yardsticks.measure(
+            case, decode(saved["yardstick"], Yardstick) if saved else None
+        )
+    except (UsageError, OutOfMemory) as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
+    except RnnbenchError as error:
+        pytest.exit(str(error), error.status)
+    return result.at_pace(saved.get("pace")), used
 
 
 def _group(outcome: Outcome) -> str:
@@ -78,12 +88,16 @@ def _report(outcome: Outcome) -> None:
 @pytest.mark.benchmark(timer=CLOCK.now)
 @pytest.mark.parametrize("case", cases.benchmarks(SETTINGS), ids=lambda case: str(case.id))
 def test_step(
-    benchmark: Any, build: Build, reference: Build, paces: dict[str, float], case: cases.Benchmark
+    benchmark: Any, build: Build, yardsticks: Yardsticks, saved: Any, case: cases.Benchmark
 ) -> None:
     """Each round is a pair of processes: their ratio, at the pace of the run compared with."""
-    result = measure(build, case, reference).at_pace(paces.get(case.id))
+    result, yardstick = _measured(yardsticks, case, saved.get(case.id, {}))
     if not result.seconds or result.fails(strict=False):
         _report(result)
+    if not result.pace:  # a raw time would decide the gate
+        if case.id in saved:
+            pytest.fail(result.reference_note, pytrace=False)
+        pytest.skip(result.reference_note)
     benchmark.group = _group(result)
     benchmark.extra_info.update(
         id=str(case.id),
@@ -91,6 +105,7 @@ def test_step(
         settings=encode(SETTINGS.conditions),
         memory=encode(result.memory),
         pace=result.pace,
+        yardstick=encode(yardstick),
         reference=result.reference,
         reference_ratio=result.reference_ratio,
         reference_interval=result.reference_interval,
@@ -98,7 +113,7 @@ def test_step(
         known=result.known,
         path=result.path,
     )
-    times = _rounds(result)
+    times = [ratio * result.pace for ratio in result.reference_ratios]
     # A profiler, or pytest-benchmark's own last call, may ask for more.
     benchmark.pedantic(CLOCK.advance, (itertools.cycle(times),), rounds=len(times))
     _report(result)

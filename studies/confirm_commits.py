@@ -6,7 +6,6 @@ python -m studies.confirm_commits
 from __future__ import annotations
 
 import contextlib
-import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -20,10 +19,10 @@ from rnnbench.records.settings import Settings
 from rnnbench.results import archive
 from rnnbench.results.changes import Change, speed_changes
 from rnnbench.results.columns import Series
-from rnnbench.support import tools
 from rnnbench.targets import host
 from rnnbench.targets.build import Build
 from rnnbench.targets.environment import flags_of
+from rnnbench.targets.kernels import kernels_at
 from rnnbench.targets.options import settings_from_environment
 
 RESULTS = Path("results")
@@ -32,11 +31,8 @@ RESULTS = Path("results")
 def _builds(change: Change, settings: Settings, stack: contextlib.ExitStack) -> Iterator[Build]:
     """The Paddle that each commit was measured on, with that commit's kernels."""
     for column in (change.before, change.after):
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        tar, commit = str(folder / "kernels.tar"), column.label.split()[0]
-        tools.run(["git", "archive", "-o", tar, f"{commit}:kernels/rnnbench_kernels"])
-        tools.run(["tar", "-xf", tar], cwd=folder)
-        yield Build(column.build.target, settings, folder)
+        kernels = kernels_at(Path(), column.label.split()[0], stack)
+        yield Build(column.build.target, settings, kernels)
 
 
 def _changes_here(settings: Settings) -> Iterator[Change]:

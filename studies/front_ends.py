@@ -3,8 +3,8 @@
 python -m studies.front_ends LOG           run the missing trials; stop and start at will
 python -m studies.front_ends LOG --shared  the same, where other jobs keep the machine busy
 
-The fixed LSTM is timed because it has no code in common with the yardstick, so that noise has the
-best chance to move their ratio.
+The fixed LSTM is timed because it has no code in common with eager mode, so that noise has the
+best chance to move its ratio to that.
 """
 
 from __future__ import annotations

@@ -12,6 +12,7 @@ from helpers import case, git
 from rnnbench.targets import cache
 
 LAYERS = "kernels/rnnbench_kernels/_layers.py"
+GATE = ("--benchmark-compare", "--benchmark-compare-fail=mean:50%")
 
 
 def run(folder, *command, status=0, **variables):
@@ -122,8 +123,7 @@ def test_the_asv_task_fails_on_a_wrong_result(clone):
 
 @pytest.mark.slow
 def test_the_asv_task_confirms_a_commit_that_slows_the_kernels(clone):
-    nap = "    __import__('time').sleep(0.02)\n    return out, tuple("
-    (clone / LAYERS).write_text((clone / LAYERS).read_text().replace("    return out, tuple(", nap))
+    slow_down(clone)
     git(clone, "commit", "-am", "slow")
     chosen = ("ALL", "-b", r"bilstm.track_ratio.*'fixed/forward'")
     said = asv_task(clone, *chosen)
@@ -182,8 +182,62 @@ def test_pytest_benchmark_checks_saves_and_compares(repository, broken, tmp_path
     assert saved["extra_info"]["verdict"] == "pass"
     assert saved["extra_info"]["memory"]["host_peak"] > 0
     assert saved["extra_info"]["build"]["commit"]
-    gate = ("--benchmark-compare", "--benchmark-compare-fail=mean:50%")
     assert "has failed PercentageRegressionCheck" in bench(
-        *gate, target=broken("slow_operator"), status=1
+        *GATE, target=broken("slow_operator"), status=1
     )
     assert "got nan" in bench(target=broken("one_nan"), status=1)
+
+
+def slow_down(clone):
+    nap = "    __import__('time').sleep(0.02)\n    return out, tuple("
+    (clone / LAYERS).write_text((clone / LAYERS).read_text().replace("    return out, tuple(", nap))
+
+
+def gate_in(clone, case_id, *options, status=0, **variables):
+    chosen = f"benchmarks/test_workloads.py::test_step[{case_id}]"
+    own = {"RNNBENCH_SIZE": "tiny", "RNNBENCH_KERNELS": "ops", "PYTEST_XDIST_WORKER": ""}
+    own.update(RNNBENCH_TARGET=sys.executable, PYTHONPATH=str(clone / "kernels"), **variables)
+    return run(clone, "pytest", chosen, *options, status=status, **own)
+
+
+@pytest.mark.slow
+def test_the_twin_of_a_saved_run_keeps_its_kernels_through_later_commits(clone):
+    gate_in(clone, "bilstm/fixed/forward", "--benchmark-autosave")
+    (file,) = clone.glob(".benchmarks/*/*.json")
+    (saved,) = json.loads(file.read_text())["benchmarks"]
+    yardstick = saved["extra_info"]["yardstick"]
+    assert (yardstick["target"], yardstick["implementation"]) == ("3.3.1", "fixed")
+    assert yardstick["commit"] == git(clone, "rev-parse", "HEAD")
+
+    slow_down(clone)
+    git(clone, "commit", "-am", "slow")
+    assert "Performance has regressed" in gate_in(clone, "bilstm/fixed/forward", *GATE, status=1)
+
+    file.write_text(file.read_text().replace(yardstick["commit"], "0" * 40))
+    assert "Fetch it" in gate_in(clone, "bilstm/fixed/forward", *GATE, status=3)
+    file.write_text(file.read_text().replace('"yardstick"', '"other"'))
+    assert "has raw times" in gate_in(clone, "bilstm/fixed/forward", *GATE, status=2)
+
+
+@pytest.mark.slow
+def test_an_edited_plug_in_is_not_timed_beside_its_edited_self(clone):
+    plugin, chosen = clone / "studies" / "planted.py", "planted_bilstm/eager/forward"
+    gate_in(clone, chosen, "--benchmark-autosave", RNNBENCH_PLUGINS=str(plugin))
+    plugin.write_text(plugin.read_text().replace("        sound()\n", "        sound()\n" * 3))
+    said = gate_in(clone, chosen, *GATE, status=1, RNNBENCH_PLUGINS=str(plugin))
+    assert "has been edited since the saved run" in said
+
+
+@pytest.mark.slow
+def test_asv_times_a_commit_beside_one_on_record(clone):
+    git(clone, "commit", "--allow-empty", "-m", "the same")
+    quick = {"RNNBENCH_SIZE": "tiny", "RNNBENCH_KERNELS": "ops"}
+    asv(clone, "run", "-b", r"bilstm.track_ratio.*'fixed/forward'", "ALL", **quick)
+    files = (clone / "results" / "runs").rglob("*.json")
+    results = [json.loads(file.read_text())["results"][0] for file in files]
+    first, second = sorted(results, key=lambda own: own["date"])
+    assert first["reference"] == second["reference"] == "2.6.2"
+    assert first["reference_step_seconds"]
+    assert not second["reference_step_seconds"]
+    ratio = second["reference_ratio"] / first["reference_ratio"]
+    assert second["seconds"] / first["seconds"] == pytest.approx(ratio)

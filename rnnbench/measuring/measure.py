@@ -92,15 +92,20 @@ def time_together(
     effort: Effort,
     baseline: Baseline | None = None,
     core: int | None = None,
+    beside: Benchmark | None = None,
 ) -> tuple[Measurement, ...]:
-    """The yardstick is the same work, in its unit implementation, on `reference`."""
+    """The yardstick is `beside` on `reference`: by default, the work's unit implementation."""
     outcomes, entrants = {}, {}
     for case in group:
         outcomes[case.name] = outcome = check(build, case, baseline, evidence := Evidence())
         if outcome.verdict.ran:
             entrants[case.name] = TimedCase(build, case, outcome, evidence)
     if entrants and reference:
-        entrants[_YARDSTICK] = TimedCase(reference, group[0].unit or group[0], None, Evidence())
+        # A check between short steps slows them, so a twin must have one too.
+        evidence = Evidence()
+        checked = check(reference, beside, None, evidence) if beside else None
+        beside = beside or group[0].unit or group[0]
+        entrants[_YARDSTICK] = TimedCase(reference, beside, checked, evidence)
     _run_rounds(rounds := Rounds(entrants), effort, core)
 
     def measured(case: Benchmark) -> Measurement:
@@ -112,8 +117,8 @@ def time_together(
             result = _timed(outcome, case, rounds)
             result = _with_ratio(result, case.name, rounds, effort.fewest) if reference else result
         version, kernels = definition_of(case, build.settings, build.spec.kernels)
-        beside = reference.name if reference else None
-        return replace(result, version=version, kernels=kernels, reference=beside)
+        name = reference.name if reference else None
+        return replace(result, version=version, kernels=kernels, reference=name)
 
     return tuple(map(measured, group))
 
@@ -132,7 +137,10 @@ def with_memory(
         return conclude(failed, build, case, baseline)
 
 
-def measure(build: Build, case: Benchmark, reference: Build | None) -> Measurement:
+def measure(
+    build: Build, case: Benchmark, reference: Build | None, beside: Benchmark | None = None
+) -> Measurement:
     """One benchmark, as precisely as a history needs it."""
-    (timed,) = time_together(build, [case], reference, PRECISE if reference else USUAL)
+    effort = PRECISE if reference else USUAL
+    (timed,) = time_together(build, [case], reference, effort, beside=beside)
     return with_memory(timed, build, case, 0.5, None)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from rnnbench.records.base import Bounds, Count, Figure, Positive, Record
 from rnnbench.records.outcome import Outcome
+from rnnbench.records.place import Place
 from rnnbench.records.verdict import Method
 
 # Release 6a7df48 stored a hash of a workload's source where its declared version now stands.
@@ -85,6 +86,9 @@ class Measurement(Outcome, frozen=True, kw_only=True):
             return self
         factor, (low, high) = pace / self.pace, self.quartiles
         return replace(self, seconds=self.seconds * factor, quartiles=(low * factor, high * factor))
+
+
+Placed = tuple[Place, Measurement]
 
 
 class Ranking(Outcome, frozen=True, kw_only=True):

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from rnnbench.records.base import Date, encode
 from rnnbench.records.build import BuildRecord
 from rnnbench.records.comparison import Comparison
-from rnnbench.records.measurement import Measurement
+from rnnbench.records.measurement import Measurement, Placed
 from rnnbench.records.outcome import Outcome
 from rnnbench.records.place import History, Place
 from rnnbench.records.report import CompareReport, HistoryReport, RunReport
@@ -67,19 +67,26 @@ class Store:
         stored = self.report(place)
         return {result.key: result for result in stored.results} if stored else {}
 
-    def _pace_for(self, result: Measurement) -> float | None:
-        """That of the newest time of the same work, which has the pace of those before it."""
+    def ratios(self, group: str, version: str, reference: str | None) -> list[Placed]:
+        """All that this machine has stored for one piece of work, against one yardstick."""
         name = conditions_name(self._machine, self.settings.conditions)
-        alike: list[Measurement] = []
+        found: list[Placed] = []
         for path in (self.folder / "runs" / file_name(self._machine.machine)).glob(
             f"*-{name}.json"
         ):
             with contextlib.suppress(UsageError):  # `publish` names it
-                alike += (own for own in read_stored(path).results if isinstance(own, Measurement))
-        work = result.id.group, result.version, result.reference
-        alike = [
-            own for own in alike if own.pace and (own.id.group, own.version, own.reference) == work
-        ]
+                report = read_stored(path)
+                found += (
+                    (place_of(report), own)
+                    for own in report.results
+                    if isinstance(own, Measurement) and own.pace
+                    if (own.id.group, own.version, own.reference) == (group, version, reference)
+                )
+        return found
+
+    def _pace_for(self, result: Measurement) -> float | None:
+        """That of the newest time of the same work, which has the pace of those before it."""
+        alike = [own for _, own in self.ratios(result.id.group, result.version, result.reference)]
         return max(alike, key=lambda own: own.date or "").pace if alike else None
 
     def add(self, place: Place, result: Outcome, build: BuildRecord) -> Outcome:

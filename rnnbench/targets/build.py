@@ -90,6 +90,13 @@ class Build(contextlib.AbstractContextManager["Build"]):
         """The build that others are timed beside. `--flag` is for them, and not for this one."""
         return cls(source, replace(settings, flags={}))
 
+    @classmethod
+    def without_flags(cls, source: str, settings: Settings, kernels: Path | None = None) -> Build:
+        """Not even those of the shell reach this one."""
+        build = cls(source, settings, kernels)
+        build.spec = replace(build.spec, flags={})
+        return build
+
     def __exit__(self, *exception: object) -> None:
         self._stack.close()
 
@@ -128,8 +135,7 @@ class Build(contextlib.AbstractContextManager["Build"]):
     def stock(self, release: str) -> Build:
         """The release that this build says it is, as published, with none of its flags."""
         if not self._stock:
-            self._stock = self._stack.enter_context(Build(release, self.settings))
-            self._stock.spec = replace(self._stock.spec, flags={})
+            self._stock = self._stack.enter_context(Build.without_flags(release, self.settings))
         self._stock.settings = self.settings
         return self._stock
 
