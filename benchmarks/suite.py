@@ -6,17 +6,20 @@ import contextlib
 import os
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from rnnbench.asv.tracks import Track, asv_classes, asv_version
 from rnnbench.catalogue import cases
-from rnnbench.catalogue.definitions import definition_of, version_of
+from rnnbench.catalogue.definitions import version_of
+from rnnbench.catalogue.keys import key_of, may_use_kernels
 from rnnbench.measuring import twins
 from rnnbench.measuring.measure import REFERENCE, measure
 from rnnbench.records.base import decode, encode
-from rnnbench.records.measurement import Measurement, Placed
+from rnnbench.records.measurement import Measurement
 from rnnbench.records.outcome import Outcome
 from rnnbench.records.place import History, Place
 from rnnbench.records.settings import DEFAULTS
-from rnnbench.results.store import Store
+from rnnbench.results.store import Placed, Store
 from rnnbench.support import tools
 from rnnbench.support.files import read_json, write_json
 from rnnbench.support.text import digest, file_name
@@ -38,33 +41,37 @@ def _place(root: Path, commit: str, build: Build) -> Place:
     return place.under(build.spec.flags)
 
 
-def _on_record(case: cases.Benchmark, yardstick: str, here: Place, root: Path) -> list[Placed]:
-    """The case's ratios on the same Paddle, at commits that git still has."""
+def _anchors(case: cases.Benchmark, yardstick: str, root: Path) -> list[Placed]:
+    """The commits that git still has, and that were timed beside the yardstick. Newest first.
+
+    The rest are timed beside one of these, so that errors do not add up commit by commit.
+    """
     commits = tools.run(["git", "rev-list", "--all", "--reflog"], cwd=root).split()
     store, version = Store(root / "results", _SETTINGS), version_of(case.workload, _SETTINGS)
     present = {commit[:8] for commit in commits}
-    return [
+    found = (
         (place, own)
         for place, own in store.ratios(case.id.group, version, yardstick)
-        if own.id == case.id and place.label[:8] in present
-        if (place.history, place.version, place.flags) == (here.history, here.version, here.flags)
-    ]
+        if own.id == case.id and own.key and own.reference_step_seconds
+        if place.history is History.SUITE and place.label[:8] in present
+    )
+    return sorted(found, key=lambda placed: placed[1].date or "", reverse=True)
 
 
 def _beside_a_twin(
-    build: Build, case: cases.Benchmark, recorded: list[Placed], root: Path
+    build: Build, case: cases.Benchmark, here: Place, anchors: list[Placed], root: Path
 ) -> Measurement | None:
-    """That is one of the `recorded` commits. None if none serves."""
-    while recorded:
-        place, earlier = chosen = twins.anchor(recorded)
-        recorded.remove(chosen)
+    """None if no anchor can be run again as it was, on this very Paddle."""
+    for place, anchor in anchors:
         with contextlib.ExitStack() as stack:
-            kernels = kernels_at(root, place.label[:8], stack) if earlier.kernels else None
+            kernels = kernels_at(root, place.label[:8], stack) if may_use_kernels(case) else None
             twin = stack.enter_context(Build(_TARGET, _SETTINGS, kernels))
-            # `asv run --python=same` files a working tree's kernels under its commit.
-            if definition_of(case, _SETTINGS, twin.spec.kernels) == earlier.definition:
-                result = measure(build, case, twin, beside=case)
-                return None if result.reference_note else twins.through(result, earlier)
+            if key_of(build.identity(), case, _SETTINGS, twin.spec.kernels) != anchor.key:
+                continue
+            if place == here and build.key(case) == anchor.key:
+                return twins.again(measure(build, case, None), anchor)
+            if not (result := measure(build, case, twin, beside=case)).reference_note:
+                return twins.through(result, anchor)
     return None
 
 
@@ -77,8 +84,8 @@ def _measure(build: Build, case: cases.Benchmark, yardstick: Build) -> Outcome:
         return measure(build, case, yardstick)
     root = Path(os.environ["ASV_CONF_DIR"])
     place = _place(root, commit, build)
-    result = _beside_a_twin(build, case, _on_record(case, yardstick.name, place, root), root)
-    result = result or measure(build, case, yardstick)
+    result = _beside_a_twin(build, case, place, _anchors(case, yardstick.name, root), root)
+    result = replace(result or measure(build, case, yardstick), key=build.key(case))
     return Store(root / "results", _SETTINGS).add(place, result, build.record)
 
 

@@ -95,9 +95,7 @@ def test_step(
     if not result.seconds or result.fails(strict=False):
         _report(result)
     if not result.pace:  # a raw time would decide the gate
-        if case.id in saved:
-            pytest.fail(result.reference_note, pytrace=False)
-        pytest.skip(result.reference_note)
+        pytest.fail(f"{result.reference_note}. Name it in RNNBENCH_REFERENCE", pytrace=False)
     benchmark.group = _group(result)
     benchmark.extra_info.update(
         id=str(case.id),

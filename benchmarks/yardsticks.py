@@ -11,18 +11,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from rnnbench.catalogue import plugins
 from rnnbench.catalogue.cases import Benchmark
-from rnnbench.catalogue.definitions import version_of
+from rnnbench.catalogue.keys import code_and_inputs, may_use_kernels
 from rnnbench.measuring.measure import measure
 from rnnbench.records.base import Record
 from rnnbench.records.measurement import Measurement
 from rnnbench.support import tools
 from rnnbench.support.errors import CannotRun, UsageError
-from rnnbench.support.text import without_password
+from rnnbench.support.text import digest, without_password
 from rnnbench.targets import releases
 from rnnbench.targets.build import Build
 from rnnbench.targets.kernels import kernels_at, tree_at
+from rnnbench.targets.worker import Failure
 
 _REPOSITORY = Path(__file__).parents[1]
 SAVE_AGAIN = "Save a new run with --benchmark-autosave"
@@ -30,9 +30,9 @@ SAVE_AGAIN = "Save a new run with --benchmark-autosave"
 
 class Yardstick(Record, frozen=True, kw_only=True):
     target: str
-    commit: str | None  # whose kernels it runs on, if it needs any
+    commit: str | None  # whose kernels it runs on; without one, the working tree's
     implementation: str
-    workload: str  # its version, or a digest of its plug-in
+    key: str = ""  # of its packages, variables, code and inputs
 
 
 def _head() -> str | None:
@@ -42,6 +42,14 @@ def _head() -> str | None:
         return tools.run(["git", "rev-parse", "HEAD"], cwd=_REPOSITORY).strip()
     except CannotRun:
         return None
+
+
+def _key(build: Build, case: Benchmark) -> str:
+    try:
+        described = build.describe(case.implementation.framework)
+    except Failure:  # a peer that is not installed
+        return ""
+    return digest(described, code_and_inputs(case, build.settings, build.spec.kernels))
 
 
 class Yardsticks:
@@ -54,12 +62,6 @@ class Yardsticks:
         self._releases = [release.name for release in offered]
         self._started: dict[tuple[str, str | None], Build] = {}
 
-    def _workload(self, case: Benchmark) -> str:
-        settings = self._build.settings
-        if case.built_in:
-            return version_of(case.workload, settings)
-        return plugins.source_digest(plugins.registry(settings.plugins).sources[case.workload.name])
-
     def _target(self) -> str:
         if self._named:
             return without_password(self._named)
@@ -67,32 +69,19 @@ class Yardsticks:
         return own if own in self._releases else self._releases[-1]
 
     def _choices(self, case: Benchmark) -> list[Yardstick]:
-        """A twin must not change with the benchmark, as a peer or uncommitted kernels would."""
-        own, commit = case.implementation, _head() if case.implementation.kernels else None
-        twin = Yardstick(
-            target=self._target(),
-            commit=commit,
-            implementation=case.name,
-            workload=self._workload(case),
-        )
-        unit = replace(twin, commit=None, implementation=(case.unit or case).name)
-        steady = own.framework == "paddle" and (commit or not own.kernels)
-        return [twin, unit] if steady and twin != unit else [unit]
-
-    def _require_unchanged(self, case: Benchmark, saved: Yardstick) -> None:
-        if saved.workload != self._workload(case):
-            raise UsageError(
-                f"{case.workload.name} has been edited since the saved run, and its yardstick with "
-                f"it. {SAVE_AGAIN}, or declare both versions and use `rnnbench rank`"
-            )
-        if saved.target not in ([self._target()] if self._named else self._releases):
-            raise UsageError(
-                f"the saved run was timed beside {saved.target}: set RNNBENCH_REFERENCE to that"
-            )
+        commit, names = _head() if may_use_kernels(case) else None, (case, case.unit or case)
+        return [
+            Yardstick(target=self._target(), commit=commit, implementation=name)
+            for name in dict.fromkeys(own.name for own in names)
+        ]
 
     def _start(self, yardstick: Yardstick) -> Build:
-        target, commit = key = self._named or yardstick.target, yardstick.commit
-        if key not in self._started:
+        if yardstick.target not in ([self._target()] if self._named else self._releases):
+            raise UsageError(
+                f"the saved run was timed beside {yardstick.target}: set RNNBENCH_REFERENCE to that"
+            )
+        target, commit = name = self._named or yardstick.target, yardstick.commit
+        if name not in self._started:
             try:
                 kernels = kernels_at(_REPOSITORY, commit, self._stack) if commit else None
             except CannotRun as error:
@@ -100,15 +89,20 @@ class Yardsticks:
                     f"the yardstick needs the kernels of commit {commit}: {error}. Fetch it"
                 ) from None
             build = Build.without_flags(target, self._build.settings, kernels)
-            self._started[key] = self._stack.enter_context(build)
-        return self._started[key]
+            self._started[name] = self._stack.enter_context(build)
+        return self._started[name]
 
     def measure(self, case: Benchmark, saved: Yardstick | None) -> tuple[Measurement, Yardstick]:
-        if saved:
-            self._require_unchanged(case, saved)
         for yardstick in [saved] if saved else self._choices(case):
-            beside = case.done_by(yardstick.implementation)
-            result = measure(self._build, case, self._start(yardstick), beside)
+            reference, beside = self._start(yardstick), case.done_by(yardstick.implementation)
+            key = _key(reference, beside or case)
+            if saved and key != saved.key:  # a change that reaches both sides would cancel
+                raise UsageError(
+                    "the yardstick is not what it was in the saved run: a workload, a setting or a "
+                    f"package has changed. {SAVE_AGAIN}, or declare both versions of an "
+                    "implementation and use `rnnbench rank`"
+                )
+            result = measure(self._build, case, reference, beside)
             if not result.reference_note:
                 break
-        return result, yardstick
+        return result, replace(yardstick, key=key)

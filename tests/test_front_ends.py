@@ -225,7 +225,7 @@ def test_an_edited_plug_in_is_not_timed_beside_its_edited_self(clone):
     gate_in(clone, chosen, "--benchmark-autosave", RNNBENCH_PLUGINS=str(plugin))
     plugin.write_text(plugin.read_text().replace("        sound()\n", "        sound()\n" * 3))
     said = gate_in(clone, chosen, *GATE, status=1, RNNBENCH_PLUGINS=str(plugin))
-    assert "has been edited since the saved run" in said
+    assert "is not what it was in the saved run" in said
 
 
 @pytest.mark.slow
@@ -241,3 +241,10 @@ def test_asv_times_a_commit_beside_one_on_record(clone):
     assert not second["reference_step_seconds"]
     ratio = second["reference_ratio"] / first["reference_ratio"]
     assert second["seconds"] / first["seconds"] == pytest.approx(ratio)
+
+    # A change that would reach the twin too must not inherit the old time.
+    with (clone / "workloads" / "rnnbench_workloads" / "bilstm" / "fixed.py").open("a") as file:
+        file.write("# edited\n")
+    asv(clone, "run", "-b", r"bilstm.track_ratio.*'fixed/forward'", "HEAD~^!", **quick)
+    files = (clone / "results" / "runs").rglob("*.json")
+    assert all(json.loads(f.read_text())["results"][0]["reference_step_seconds"] for f in files)

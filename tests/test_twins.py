@@ -4,7 +4,6 @@ import pytest
 
 from rnnbench.measuring import twins
 from rnnbench.records.measurement import Measurement
-from rnnbench.records.place import History, Place
 from rnnbench.records.settings import DEFAULTS, Settings
 from rnnbench.records.verdict import Verdict
 from rnnbench.targets.build import Build
@@ -22,19 +21,12 @@ def test_ratios_multiply_and_the_interval_covers_both_errors():
     assert found.reference_interval == pytest.approx((0.33 / 1.05, 0.33 * 1.05), rel=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("ratios", "expected"),
-    [([0.3], 0), ([0.3, 0.31, 0.28], 0), ([0.9, 0.31, 0.3], 1), ([0.3, 0.3, 0.9], 2)],
-)
-def test_the_anchor_is_the_earliest_commit_that_is_like_the_latest(ratios, expected):
-    recorded = [
-        (
-            Place(history=History.SUITE, label="c", position=n),
-            timed(ratio, date=f"2026-01-0{n + 1}"),
-        )
-        for n, ratio in enumerate(ratios)
-    ]
-    assert twins.anchor(recorded[::-1]) == recorded[expected]
+def test_the_twin_itself_keeps_the_ratio_that_others_rest_on():
+    twin = timed(0.3, reference="2.6.2", reference_step_seconds=(0.2,))
+    anew = Measurement(verdict=Verdict.PASS, seconds=0.09, quartiles=(0.08, 0.1))
+    found = twins.again(anew, twin).at_pace(0.2)
+    assert (found.seconds, found.reference_step_seconds) == (pytest.approx(0.06), (0.2,))
+    assert not twins.again(Measurement(verdict=Verdict.CRASH), twin).reference_ratio
 
 
 def test_no_flag_reaches_a_twin_to_cancel_its_own_effect(monkeypatch):

@@ -7,25 +7,10 @@ mode by a tenth from one minute to the next, which no gate can bear. Its ratio t
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from rnnbench.records.measurement import Measurement, Placed
-
-_ALIKE = 1.2  # kernels whose times are further apart may well do other work
-
-
-def anchor(recorded: Sequence[Placed]) -> Placed:
-    """Of a benchmark's times on record, the one whose commit is the twin of the next.
-
-    It is the earliest that is like the latest, so that errors do not add up commit by commit.
-    """
-    latest = max(recorded, key=lambda own: own[1].date or "")[1].reference_ratio or 1
-    alike = (
-        own for own in recorded if 1 / _ALIKE < (own[1].reference_ratio or 1) / latest < _ALIKE
-    )
-    return min(alike, key=lambda own: own[0].order)
+from rnnbench.records.measurement import Measurement
 
 
 def through(result: Measurement, twin: Measurement) -> Measurement:
@@ -46,3 +31,10 @@ def through(result: Measurement, twin: Measurement) -> Measurement:
         reference_ratios=tuple(own * factor for own in result.reference_ratios),
         reference_step_seconds=(),  # the yardstick did not run
     )
+
+
+def again(result: Measurement, twin: Measurement) -> Measurement:
+    """`result` is of the twin itself. Its ratio stands, since the others on record rest on it."""
+    if not result.seconds:
+        return replace(result, reference=twin.reference)
+    return result.with_ratio_of(twin)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from rnnbench.records.base import Bounds, Count, Figure, Positive, Record
 from rnnbench.records.outcome import Outcome
-from rnnbench.records.place import Place
 from rnnbench.records.verdict import Method
+
+_Own = TypeVar("_Own", bound="Measurement")
 
 # Release 6a7df48 stored a hash of a workload's source where its declared version now stands.
 RELEASED_HASHES = {
@@ -80,15 +81,16 @@ class Measurement(Outcome, frozen=True, kw_only=True):
             self.seconds / self.reference_ratio if self.seconds and self.reference_ratio else None
         )
 
+    def with_ratio_of(self: _Own, other: Measurement) -> _Own:
+        names = (name for name in Measurement.__struct_fields__ if name.startswith("reference"))
+        return replace(self, **{name: getattr(other, name) for name in names})
+
     def at_pace(self, pace: float | None) -> Measurement:
         """As if the machine had run at that pace. Two such times differ as their ratios do."""
         if not (pace and self.pace and self.seconds and self.quartiles):
             return self
         factor, (low, high) = pace / self.pace, self.quartiles
         return replace(self, seconds=self.seconds * factor, quartiles=(low * factor, high * factor))
-
-
-Placed = tuple[Place, Measurement]
 
 
 class Ranking(Outcome, frozen=True, kw_only=True):

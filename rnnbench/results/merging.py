@@ -26,8 +26,7 @@ def _keeping_ratio(earlier: Measurement, later: _Result) -> _Result:
         or earlier.definition != later.definition
     ):
         return later
-    names = (name for name in Measurement.__struct_fields__ if name.startswith("reference"))
-    return replace(later, **{name: getattr(earlier, name) for name in names})
+    return later.with_ratio_of(earlier)
 
 
 def _standing(earlier: _Result, later: _Result) -> _Result:

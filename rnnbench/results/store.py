@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from rnnbench.records.base import Date, encode
 from rnnbench.records.build import BuildRecord
 from rnnbench.records.comparison import Comparison
-from rnnbench.records.measurement import Measurement, Placed
+from rnnbench.records.measurement import Measurement
 from rnnbench.records.outcome import Outcome
 from rnnbench.records.place import History, Place
 from rnnbench.records.report import CompareReport, HistoryReport, RunReport
@@ -28,6 +28,7 @@ from rnnbench.support.text import digest, file_name
 from rnnbench.targets import cache, host
 
 _Report = TypeVar("_Report", HistoryReport, CompareReport)
+Placed = tuple[Place, Measurement]
 
 
 def file_lock(path: Path) -> FileLock:
