@@ -32,6 +32,7 @@ RELEASE, WORKLOADS = "3.3.1", ("bilstm", "dynamic_rnn", "sparse_bpr")
 # By what is planted: a share of each step, or a word that `studies.planted` knows. Trials take the
 # workloads in turn, and every other one has a busy neighbour.
 TRIALS: dict[float | str, int] = {0.0: 300, 0.03: 60, 0.01: 30, "sleep": 3, "stall": 3, "leak": 3}
+_LOGGED = "verdict", "ratio", "pairs", "method", "detail"
 _FINE = Rule(threshold=0.01, budget=900)  # for the change of 1%
 # Free to run on any core, in bursts, and heavy on memory: another user's job.
 _NEIGHBOUR = """
@@ -87,7 +88,7 @@ def append(
 def _trial(base: Build, new: Build, workload: str, rule: Rule) -> dict[str, Any]:
     (case,) = cases.select(cases.benchmarks(new.settings), [f"planted_{workload}/eager/train"])
     result = compare(base, new, case, rule)
-    return {name: getattr(result, name) for name in ("verdict", "ratio", "pairs", "method")}
+    return {name: getattr(result, name) for name in _LOGGED}
 
 
 def run(log: Path, shared: bool, only: list[str]) -> None:

@@ -1,6 +1,7 @@
 """The gate sees costs that a mean step at the usual size hides, and front ends go by ratios."""
 
 import json
+import random
 import sys
 from pathlib import Path
 
@@ -9,17 +10,19 @@ from msgspec.structs import replace
 
 from helpers import case, python_with
 from rnnbench.asv import grid
-from rnnbench.measuring.compare import slower_starts
+from rnnbench.measuring.compare import OpenComparison, Rule
 from rnnbench.operations.conditions import conditions
 from rnnbench.records.build import BuildRecord
 from rnnbench.records.case_id import CaseId
-from rnnbench.records.comparison import Pair
+from rnnbench.records.comparison import Comparison, Pair
 from rnnbench.records.measurement import Measurement
+from rnnbench.records.outcome import Outcome
 from rnnbench.records.place import Place
 from rnnbench.records.settings import DEFAULTS
 from rnnbench.records.verdict import Verdict
 from rnnbench.results.store import Store
 from rnnbench.targets import room
+from rnnbench.targets.build import Build
 
 COSTLY = ("--plugin", Path(__file__).parent / "support/costs.py", "--threshold", "20%")
 slow = pytest.mark.slow
@@ -70,13 +73,41 @@ def test_a_quick_comparison_checks_what_it_does_not_time(cli, broken):
     assert {name.split("/")[1] for name, own in results.items() if own["ratio"]} == {"eager"}
 
 
-def test_a_start_is_slower_only_by_far_and_in_every_pair():
-    def pairs(*imports):
-        same = {"seconds": (1, 1), "tails": (1, 1), "peaks": (1, 1), "growths": (0, 0)}
-        return [Pair(**same, imports=own, starts=(1, 1.4), steps=9, cost=1) for own in imports]
+def after_starts(starts, field="starts"):
+    """The comparison of two builds whose steps are alike, with pairs added until it is decided."""
+    chosen, passed = case("bilstm/eager/train"), Outcome(verdict=Verdict.PASS)
+    comparison = OpenComparison(chosen, Rule())
+    comparison.add(Comparison(id=chosen.id, base=passed, new=passed))
+    same = dict.fromkeys(("seconds", "tails", "peaks", "growths", "imports", "starts"), (1, 1))
+    for own in starts:
+        if comparison.open:
+            comparison.add(Pair(**{**same, field: own}, steps=9, cost=1))
+    with Build(None, DEFAULTS) as build:
+        return comparison.result(build, build, memory=False)
 
-    assert slower_starts(pairs((2, 4), (2.5, 4.5), (2, 5))) == ["the import takes 4 s, from 2 s"]
-    assert slower_starts(pairs((2, 4), (2, 2.6), (2, 5))) == slower_starts(pairs((2, 9))) == []
+
+def test_a_slower_import_is_named():
+    result = after_starts([(2, 4), (2.1, 4.2), (2, 4.1), (2, 4.05)], "imports")
+    assert (result.verdict, result.detail) == ("slower", "the import takes 4 s, from 2 s")
+
+
+def test_a_start_that_is_slow_three_times_running_is_only_in_doubt():
+    unlucky = [(0.45, 1.06), (0.44, 0.98), (0.46, 0.8)]
+    result = after_starts(unlucky)
+    assert result.verdict == "inconclusive"
+    assert result.detail.startswith("perhaps building and the first steps take 800 ms, from 440 ms")
+    assert after_starts([*unlucky, (0.45, 0.46)]).verdict == "same"
+
+
+@pytest.mark.parametrize(("more", "verdict"), [(0, "same"), (0.6, "slower")])
+def test_starts_with_stalls_on_either_side(more, verdict):
+    chance = random.Random(0)
+
+    def start():
+        return chance.uniform(0.43, 0.47) + (chance.random() < 0.25) * chance.uniform(0.2, 0.6)
+
+    results = [after_starts((start(), start() + more) for _ in range(40)) for _ in range(200)]
+    assert sum(result.verdict == verdict for result in results) >= (190 if more else 200)
 
 
 def test_stored_times_differ_as_their_ratios_do_whatever_the_machine_did(tmp_path):

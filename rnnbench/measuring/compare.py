@@ -106,18 +106,23 @@ def log_ratios(pairs: Sequence[Pair]) -> list[float]:
     return [math.log(pair.seconds[1] / pair.seconds[0]) for pair in pairs]
 
 
-def slower_starts(pairs: Sequence[Pair]) -> list[str]:
-    """In words. A start is timed once in each process, and not in lockstep, so it must be slower
-    by far in every pair.
+def slower_starts(pairs: Sequence[Pair], alpha: float) -> dict[str, bool]:
+    """Those that look far slower, in words, each with whether that is beyond doubt.
+
+    A start is not timed in lockstep. Noise only adds to it, so the fastest of each side are
+    compared. But noise can strike one side several times running, so only the interval decides.
     """
-    found = []
+    found = {}
     for what, both in (
         ("the import takes", [pair.imports for pair in pairs]),
         ("building and the first steps take", [pair.starts for pair in pairs]),
     ):
-        if len(both) > 2 and all(new > _START_RATIO * base + _START_SECONDS for base, new in both):
-            base, new = (duration(min(side)) for side in zip(*both, strict=True))
-            found.append(f"{what} {new}, from {base}")
+        base, new = (min((times[side] for times in both), default=0) for side in (0, 1))
+        if new > _START_RATIO * base + _START_SECONDS:
+            logs = [math.log((b + _START_SECONDS) / (a + _START_SECONDS)) for a, b in both]
+            interval = stats.anytime_interval(logs, alpha)
+            words = f"{what} {duration(new)}, from {duration(base)}"
+            found[words] = interval is not None and interval[0] > 1
     return found
 
 
@@ -169,9 +174,11 @@ class OpenComparison:
 
     @property
     def _verdict(self) -> Judgement:
-        if slower_starts(self.pairs):
+        starts = slower_starts(self.pairs, self.rule.alpha)
+        steps = stats.decide(log_ratios(self.pairs), self.rule.threshold, self.rule.alpha)
+        if steps is Judgement.SLOWER or any(starts.values()):
             return Judgement.SLOWER
-        return stats.decide(log_ratios(self.pairs), self.rule.threshold, self.rule.alpha)
+        return Judgement.INCONCLUSIVE if starts else steps
 
     @property
     def open(self) -> bool:
@@ -197,7 +204,9 @@ class OpenComparison:
         if not self._timeable:
             return self.checked
         result, logs, verdict = self.checked, log_ratios(self.pairs), self._verdict
-        notes = [result.detail, *slower_starts(self.pairs), self._advice() if self.open else ""]
+        starts = slower_starts(self.pairs, self.rule.alpha)
+        shown = (words if sure else f"perhaps {words}" for words, sure in starts.items())
+        notes = [result.detail, *shown, self._advice() if self.open else ""]
         if logs:
             alpha = stats.MISS_RATE if verdict is Judgement.SAME else self.rule.alpha
             ratio = math.exp(statistics.fmean(logs))
