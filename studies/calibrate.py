@@ -33,7 +33,7 @@ RELEASE, WORKLOADS = "3.3.1", ("bilstm", "dynamic_rnn", "sparse_bpr")
 # workloads in turn, and every other one has a busy neighbour.
 TRIALS: dict[float | str, int] = {0.0: 300, 0.03: 60, 0.01: 30, "sleep": 3, "stall": 3, "leak": 3}
 _LOGGED = "verdict", "ratio", "pairs", "method", "detail"
-_FINE = Rule(threshold=0.01, budget=900)  # for the change of 1%
+_FINE = Rule(threshold=0.01, budget=3600)  # for the change of 1%
 # Free to run on any core, in bursts, and heavy on memory: another user's job.
 _NEIGHBOUR = """
 import os, random, time, numpy
