@@ -109,6 +109,31 @@ def test_a_fault_that_is_new_on_a_build_hides_no_model(broken):
     assert (outcome.verdict, outcome.not_checked, outcome.faults) == ("error", {}, ())
 
 
+@pytest.mark.parametrize(
+    ("sabotage", "plan", "verdict", "unconfirmed"),
+    [
+        ("crash", ["2"], "pass", 1),
+        ("crash", ["2", "", "2"], "crash", 0),  # as a cache that outlives its model would
+        ("crash", ["2", "", "3"], "crash", 1),  # as a race would
+        ("crash", ["2", "2"], "crash", 0),
+        ("crash", ["1"], "crash", 0),
+        ("wrong", ["2"], "wrong", 0),
+    ],
+)
+def test_only_a_lone_crash_after_other_models_must_repeat(
+    broken, monkeypatch, tmp_path, sabotage, plan, verdict, unconfirmed
+):
+    """A crash ends a process, so the third is the second run's."""
+    (tmp_path / "plan").write_text("\n".join(plan))
+    monkeypatch.setenv("PLAN", str(tmp_path / "plan"))
+    monkeypatch.setattr(Sweep, "trials", [{"seed": n} for n in range(5)])
+    with Build(broken(f"{sabotage}_as_planned"), Settings(size="tiny")) as build:
+        build.describe()
+        outcome = check_sweep(build, Sweep("layers", "eager", False))
+    assert outcome.verdict == verdict
+    assert sum(outcome.not_checked.values()) == unconfirmed
+
+
 def test_a_trial_under_onednn_has_a_process_to_itself(stock, monkeypatch):
     processes, ask = [], Worker.ask
 

@@ -6,6 +6,7 @@ import json
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,6 +21,14 @@ from rnnbench_workloads.families import FAMILIES
 from rnnbench_workloads.models.family import Spec
 
 _BLOCKED = "blocked"
+_STOPPED = Verdict.ERROR, Verdict.CRASH
+_ONLY_ONCE = "they stopped once after other models, and not in a second run"
+
+
+class _Model(NamedTuple):
+    outcome: Outcome
+    absent: set[str]  # the APIs that it had to do without
+    alone: bool  # it was the first of its process
 
 
 def entry(number: int) -> str:
@@ -73,24 +82,47 @@ def attempts(trials: Trials, name: str, spec: Spec) -> Iterator[tuple[Spec, Outc
             return
 
 
-def check_sweep(build: Build, case: Sweep) -> Outcome:
-    failed: dict[str, Outcome] = {}
-    not_checked: Counter[str] = Counter()
-    absent, right = set(), 0
-    with Trials(build, case.implementation.kernels) as trials:
-        for number, spec in enumerate(case.trials):
+def _run_models(build: Build, case: Sweep, fresh: bool = False) -> Iterator[_Model]:
+    """As far as the first that does not end."""
+    with Trials(build, case.implementation.kernels, fresh) as trials:
+        for spec in case.trials:
             tried = [outcome for _, outcome in attempts(trials, case.family, spec)]
-            absent |= {o.detail for o in tried if not (o.verdict.supported or o.signature.cause)}
-            outcome = tried[-1]
-            right += outcome.verdict is Verdict.PASS
-            if not outcome.verdict.supported:
-                not_checked[outcome.detail] += 1
-            elif outcome.verdict.faulty:
-                failed[entry(number)] = outcome
-            if outcome.verdict is Verdict.TIMEOUT:
-                not_checked["one before them did not end"] += len(case.trials) - number - 1
-                break
-    counted = Outcome(verdict=Verdict.UNSUPPORTED, not_checked=dict(+not_checked))
+            absent = {o.detail for o in tried if not (o.verdict.supported or o.signature.cause)}
+            yield _Model(tried[-1], absent, trials.alone)
+            if tried[-1].verdict is Verdict.TIMEOUT:
+                return
+
+
+def _confirmed(build: Build, case: Sweep, models: list[_Model]) -> list[_Model]:
+    """If just one model stops, and after others, all run again. Every other failure counts.
+
+    What earlier models leave behind can crash a later one by luck: stock 3.3.1 does so in about 1
+    run in 40 of control_flow/to_static.
+    """
+    stopped = [n for n, model in enumerate(models) if model.outcome.verdict in _STOPPED]
+    if len(stopped) != 1 or models[stopped[0]].alone:
+        return models
+    again = list(_run_models(build, case, fresh=True))
+    if len(again) != len(models):
+        return models
+    unconfirmed = Outcome(verdict=Verdict.UNSUPPORTED, detail=_ONLY_ONCE)
+    rest = (m._replace(outcome=unconfirmed) if n in stopped else m for n, m in enumerate(models))
+    return [
+        second if second.outcome.verdict.faulty and not first.outcome.verdict.faulty else first
+        for first, second in zip(rest, again, strict=True)
+    ]
+
+
+def check_sweep(build: Build, case: Sweep) -> Outcome:
+    models = _confirmed(build, case, list(_run_models(build, case)))
+    outcomes = [model.outcome for model in models]
+    failed = {entry(number): o for number, o in enumerate(outcomes) if o.verdict.faulty}
+    right = sum(o.verdict is Verdict.PASS for o in outcomes)
+    absent = {reason for model in models for reason in model.absent}
+    not_checked = Counter(o.detail for o in outcomes if not o.verdict.supported)
+    not_checked["one before them did not end"] = len(case.trials) - len(models)
+    not_checked = +not_checked
+    counted = Outcome(verdict=Verdict.UNSUPPORTED, not_checked=dict(not_checked))
     if not (right or failed):
         cause = "" if set(not_checked) <= absent else _BLOCKED
         return replace(counted, detail=min(not_checked), signature=Signature(cause=cause))

@@ -35,10 +35,11 @@ def plainer_values(family: str, spec: Spec) -> Iterator[Spec]:
 
 
 class Trials(contextlib.AbstractContextManager["Trials"]):
-    """`ours`: on our layers, and not Paddle's."""
+    """`ours`: on our layers, and not Paddle's. `fresh`: in imports of their own."""
 
-    def __init__(self, build: Build, ours: bool) -> None:
-        self.build, self.ours = build, ours
+    def __init__(self, build: Build, ours: bool, fresh: bool = False) -> None:
+        self.build, self.ours, self._fresh = build, ours, fresh
+        self.alone = True  # whether the latest model was the first of its process
         self._stack = contextlib.ExitStack()
         self._worker: Worker | None = None
 
@@ -65,9 +66,10 @@ class Trials(contextlib.AbstractContextManager["Trials"]):
 
     def _run(self, family: str, spec: Spec) -> Outcome:
         settings, own = self.build.settings, FAMILIES[family]
+        self.alone = self._worker is None
         try:
             self._worker = self._worker or self._stack.enter_context(
-                self.build.worker(kernels=self.ours)
+                self.build.worker(fresh=self._fresh, kernels=self.ours)
             )
             self._worker.patience = None if self.ours or settings.device.gpu else SMALL_PATIENCE
             self._worker.allow(settings.timeout)

@@ -5,6 +5,7 @@ import itertools
 import os
 import signal
 import time
+from pathlib import Path
 
 from studies.patching import after_import as _after_import
 from studies.patching import wrap as _wrap
@@ -119,6 +120,29 @@ def segfault(paddle):
 
 def killed(paddle):
     _change_lstm(paddle, lambda out: os.kill(os.getpid(), signal.SIGKILL))
+
+
+def _at_planned_calls(paddle, act):
+    """Each line of the file PLAN is for one process: which of its calls of the LSTM go wrong."""
+    calls, planned = itertools.count(1), []
+
+    def change(out):
+        if (call := next(calls)) == 1:
+            plan = Path(os.environ["PLAN"])
+            own, _, rest = plan.read_text().partition("\n")
+            plan.write_text(rest)
+            planned.extend(map(int, own.split()))
+        return act(out) if call in planned else out
+
+    _change_lstm(paddle, change)
+
+
+def crash_as_planned(paddle):
+    _at_planned_calls(paddle, lambda out: os.kill(os.getpid(), signal.SIGSEGV))
+
+
+def wrong_as_planned(paddle):
+    _at_planned_calls(paddle, lambda out: out * 1.1)
 
 
 def hang(paddle):
