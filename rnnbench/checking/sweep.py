@@ -97,7 +97,7 @@ def _confirmed(build: Build, case: Sweep, models: list[_Model]) -> list[_Model]:
     """If just one model stops, and after others, all run again. Every other failure counts.
 
     What earlier models leave behind can crash a later one by luck: stock 3.3.1 does so in about 1
-    run in 40 of control_flow/to_static.
+    run in 70 of control_flow/to_static.
     """
     stopped = [n for n, model in enumerate(models) if model.outcome.verdict in _STOPPED]
     if len(stopped) != 1 or models[stopped[0]].alone:
